@@ -1,0 +1,47 @@
+"""Low-rank structure in data that relates two or more things."""
+
+from tensorkit.fit import ConvergenceWarning, Decomposition, History, Iteration, Status
+from tensorkit.io import load, save
+from tensorkit.models import CPModel, TuckerModel
+from tensorkit.ops import (
+    fold,
+    inner,
+    khatri_rao,
+    mode_product,
+    mttkrp,
+    multi_mode_product,
+    norm,
+    outer,
+    unfold,
+)
+from tensorkit.solvers.cp_als import cp_als
+from tensorkit.solvers.hooi import hooi
+from tensorkit.solvers.hosvd import hosvd
+from tensorkit.solvers.trace_norm import trace_norm_completion
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "CPModel",
+    "ConvergenceWarning",
+    "Decomposition",
+    "History",
+    "Iteration",
+    "Status",
+    "TuckerModel",
+    "cp_als",
+    "fold",
+    "hooi",
+    "hosvd",
+    "inner",
+    "khatri_rao",
+    "load",
+    "mode_product",
+    "mttkrp",
+    "multi_mode_product",
+    "norm",
+    "outer",
+    "save",
+    "trace_norm_completion",
+    "unfold",
+]

@@ -1,0 +1,1 @@
+"""Arithmetic on dense arrays that have been checked. It chooses between NumPy and a kernel."""

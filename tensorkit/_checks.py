@@ -1,0 +1,143 @@
+"""Checks on users' arguments. Everything behind them trusts its input."""
+
+import math
+from collections.abc import Collection, Iterable
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from tensorkit._types import Array, DType, Shape
+
+WORKING_DTYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
+
+
+def as_array(value: Any, name: str) -> Array:
+    """A plain array of numbers in a working dtype, copied only if it has to be converted.
+
+    Masked entries become NaN.
+    """
+    if type(value) is np.ndarray and value.dtype in WORKING_DTYPES and value.flags.aligned:
+        return value
+    array = as_numbers(value, name)
+    array = np.require(array, working_dtype(array.dtype), "A")
+    hidden = np.ma.getmask(value) if isinstance(value, np.ma.MaskedArray) else False
+    return np.where(hidden, np.nan, array) if np.any(hidden) else array
+
+
+def as_numbers(value: Any, name: str) -> Array:
+    """An array of any numeric dtype."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(
+            f"{name} is ragged: its rows differ in length. Pad them, with NaN for unknown entries."
+        ) from error
+    if array.dtype.kind not in "biufc":
+        raise TypeError(
+            f"{name} must be an array of numbers, but is a {type(value).__name__} with dtype "
+            f"{array.dtype}. Convert it to floats, with NaN for unknown entries."
+        )
+    return array
+
+
+def working_dtype(dtype: DType) -> DType:
+    if dtype.kind == "c":
+        return np.dtype(np.complex64 if dtype.itemsize == 8 else np.complex128)
+    return np.dtype(np.float32 if dtype.kind == "f" and dtype.itemsize <= 4 else np.float64)
+
+
+def in_common_dtype(arrays: list[Array]) -> list[Array]:
+    dtype = arrays[0].dtype
+    for array in arrays:
+        if array.dtype is not dtype:
+            dtype = np.result_type(*arrays)
+            return [array.astype(dtype, copy=False) for array in arrays]
+    return arrays
+
+
+def as_integer(value: Any, name: str, least: float = 1) -> int:
+    if isinstance(value, bool) or not isinstance(value, int | np.integer):
+        raise TypeError(f"{name} must be an integer, but is {value!r}.")
+    if value < least:
+        raise ValueError(f"{name} must be at least {least}, but is {value}.")
+    return int(value)
+
+
+def as_nonnegative(value: Any, name: str) -> float:
+    if isinstance(value, bool) or not isinstance(value, Real):
+        raise TypeError(f"{name} must be a number, but is {value!r}.")
+    if not 0 <= float(value) < math.inf:
+        raise ValueError(f"{name} must be finite and not negative, but is {value}.")
+    return float(value)
+
+
+def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
+    return value
+
+
+def as_mode(mode: Any, shape: Shape) -> int:
+    """A mode counted from 0; negative ones count from the end."""
+    if type(mode) is not int:
+        mode = as_integer(mode, "mode", -math.inf)
+    order = len(shape)
+    if not -order <= mode < order:
+        raise ValueError(
+            f"mode={mode} is out of range for shape {shape}, whose modes are 0 to {order - 1}."
+        )
+    return mode % order
+
+
+def as_shape(shape: Any) -> Shape:
+    if not isinstance(shape, Iterable):
+        raise TypeError(f"shape must be a sequence of sizes, but is {shape!r}.")
+    return tuple(
+        size if type(size) is int and size >= 0 else as_integer(size, "each size in shape", 0)
+        for size in shape
+    )
+
+
+def as_ranks(ranks: Any, shape: Shape) -> Shape:
+    """One Tucker rank for each mode. A single integer stands for all of them."""
+    if not isinstance(ranks, Iterable):
+        ranks = [ranks] * len(shape)
+    ranks = tuple(as_integer(rank, f"ranks[{mode}]") for mode, rank in enumerate(ranks))
+    if len(ranks) != len(shape):
+        raise ValueError(
+            f"ranks={ranks} has {len(ranks)} entries, but x of shape {shape} has {len(shape)} "
+            "modes. Give one rank for each mode."
+        )
+    for mode, (rank, size) in enumerate(zip(ranks, shape, strict=True)):
+        if rank > size:
+            raise ValueError(
+                f"ranks[{mode}]={rank} is above the size of mode {mode}, which is {size}. "
+                f"Use at most {size}."
+            )
+    return ranks
+
+
+def as_indices(indices: Any, shape: Shape) -> Array:
+    """Integer positions of shape (n, ndim), all inside `shape`. Nothing counts from the end."""
+    array = as_numbers(indices, "indices")
+    if array.shape == (0,):
+        array = array.reshape(0, len(shape))
+    if array.ndim != 2 or array.shape[1] != len(shape):
+        raise ValueError(
+            f"indices must have shape (n_entries, {len(shape)}), one row for each entry of a "
+            f"tensor of shape {shape}, but has shape {array.shape}."
+        )
+    if array.dtype.kind in "bc":
+        raise TypeError(f"indices must be integers, but has dtype {array.dtype}.")
+    for mode, size in enumerate(shape):
+        column = array[:, mode]
+        whole = array.dtype.kind != "f" or np.array_equal(column, np.floor(column))
+        if len(column) and not (whole and column.min() >= 0 and column.max() < size):
+            good = (column >= 0) & (column < size) & (column == np.floor(column))
+            entry = int(np.argmin(good))
+            raise ValueError(
+                f"indices[{entry}] has {column[entry]} in mode {mode}, where positions are whole "
+                f"numbers from 0 to {size - 1}."
+            )
+    return array.astype(np.int64) if array.dtype.kind == "f" else array

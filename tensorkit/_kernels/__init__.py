@@ -1,0 +1,19 @@
+"""All numba code: arrays in, arrays out.
+
+Modules load on first use (`_kernels.matmul.matmul`), so that importing tensorkit skips numba.
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tensorkit._kernels import admm, copy, cp, gram, khatri_rao, matmul, sums, tasks
+
+__all__ = ["admm", "copy", "cp", "gram", "khatri_rao", "matmul", "sums", "tasks"]
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name not in __all__:
+        raise AttributeError(name)
+    return import_module(f"{__name__}.{name}")

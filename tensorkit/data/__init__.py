@@ -1,0 +1,6 @@
+"""What a solver may ask of data, and each kind of data's way of answering."""
+
+from tensorkit.data.convert import as_data
+from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
+
+__all__ = ["CPProblem", "Data", "Estimate", "TuckerProblem", "as_data"]

@@ -1,0 +1,65 @@
+"""The questions that solvers put to data. No solver asks what kind of data it has.
+
+A *problem* lives for one run, and remembers whatever one step can reuse from the steps before. It
+knows that a factor stands by its identity, so solvers replace factors and never write into them.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+from tensorkit._arrays.subspace import Subspace
+from tensorkit._types import Array, DType, Shape
+from tensorkit.models import Model
+
+
+class Estimate(NamedTuple):
+    """A squared residual norm that came cheaply, and how far rounding may have moved it."""
+
+    squared_residual: float
+    noise: float
+
+
+class CPProblem(Protocol):
+    def best_factor(self, factors: Sequence[Array], mode: int) -> tuple[Array, Array]:
+        """The least-squares factor of one mode, given the others: unit columns, and weights."""
+
+    def estimate(self) -> Estimate:
+        """The residual of the model that `best_factor` completed last."""
+
+
+class TuckerProblem(Protocol):
+    def best_factor(self, factors: Sequence[Array], mode: int) -> Array:
+        """The best orthonormal factor of one mode, given orthonormal factors of the others."""
+
+    def core(self, factors: Sequence[Array]) -> tuple[Array, Estimate]:
+        """The core that goes with the factors at the end of a sweep, and the residual."""
+
+
+class Data(Protocol):
+    """A tensor, divided by `scale` so that its squares are safe to compute with."""
+
+    shape: Shape
+    dtype: DType
+    scale: float
+    squared_norm: float
+    """Of the known entries."""
+    n_unknown: int
+
+    def unobserved(self, mode: int) -> Array:
+        """The indices of the slices that have no known entry."""
+
+    def cp_problem(self, rank: int) -> CPProblem: ...
+
+    def tucker_problem(self, ranks: Shape) -> TuckerProblem: ...
+
+    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
+        """`rank` leading left singular vectors, or the fewest that discard at most `budget`."""
+
+    def project(self, mode: int, basis: Array) -> "Data":
+        """The coordinates in an orthonormal basis of one mode."""
+
+    def squared_residual(self, model: Model) -> float:
+        """Σ |x − model|² over the known entries, from the differences themselves."""
+
+    def to_dense(self) -> Array:
+        """A compact array, NaN where unknown. It may be the user's own, and is not for writing."""

@@ -1,0 +1,74 @@
+"""The options that every iterative solver takes."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Integral
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from tensorkit._checks import as_integer, as_nonnegative
+from tensorkit._types import RngLike
+from tensorkit.models import Model
+
+
+@dataclass(frozen=True)
+class Iteration:
+    """What a callback is given after each iteration. It may raise StopIteration to end the run."""
+
+    n_iter: int
+    model: Model
+    relative_error: float
+    seconds: float
+
+
+Callback: TypeAlias = Callable[[Iteration], object]
+
+
+class Controls:
+    def __init__(
+        self,
+        tol: float,
+        max_iter: int,
+        max_time: float | None = None,
+        rng: RngLike = 0,
+        callback: Callback | None = None,
+        progress: bool | None = False,
+    ) -> None:
+        self.tol = as_nonnegative(tol, "tol")
+        self.max_iter = as_integer(max_iter, "max_iter")
+        self.max_time = None if max_time in (None, np.inf) else as_nonnegative(max_time, "max_time")
+        if callback is not None and not callable(callback):
+            raise TypeError(f"callback must be a function of one argument, but is {callback!r}.")
+        self.callback, self.progress = callback, progress
+        self.seed = _as_seed(rng)
+
+    @cached_property
+    def rng(self) -> "np.random.Generator":
+        return np.random.default_rng(self.seed)
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The part that it takes to repeat a run."""
+        return {
+            "tol": self.tol,
+            "max_iter": self.max_iter,
+            "max_time": self.max_time,
+            "rng": self.seed,
+        }
+
+
+def _as_seed(rng: RngLike) -> int:
+    """An integer that stands for `rng`, so that every run can be repeated from its options."""
+    if rng is None:
+        return random.SystemRandom().getrandbits(63)
+    if isinstance(rng, Integral):
+        return as_integer(rng, "rng", 0)
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"rng must be an integer, a NumPy Generator or None, not {rng!r}."
+        ) from error

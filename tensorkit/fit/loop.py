@@ -1,0 +1,141 @@
+"""The loop that runs every solver: stopping, history, callbacks, progress and Ctrl-C."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+import numpy as np
+
+from tensorkit._threads import serial_blas
+from tensorkit.data import Data
+from tensorkit.fit.controls import Controls, Iteration
+from tensorkit.fit.decomposition import Decomposition, History, Status
+from tensorkit.fit.gauge import relative
+from tensorkit.fit.progress import ProgressBar
+from tensorkit.models import Model
+
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+class ConvergenceWarning(UserWarning):
+    """A run stopped before it converged, or its components diverge."""
+
+
+@dataclass(slots=True)
+class State(Generic[ModelT]):
+    """What a solver yields after each iteration. Later iterations must leave it as it is."""
+
+    build: Callable[[], ModelT]
+    """Makes the model, which most iterations never need."""
+    relative_error: float
+    distance: float
+    """From convergence, by the solver's own measure. The run ends when it is below `tol`."""
+    error_is_final: bool = True
+    info: Mapping[str, Any] | None = None
+
+
+def run(
+    method: str,
+    data: Data,
+    states: Iterator[State[ModelT]],
+    controls: Controls,
+    options: dict[str, Any],
+    diagnose: Callable[[ModelT, float], str | None] | None = None,
+) -> Decomposition[ModelT]:
+    """Follow a solver's states to the end. `diagnose` may find the last model degenerate."""
+    if data.n_unknown:
+        _warn_of_unobserved_slices(data)
+    with serial_blas, np.errstate(under="ignore"):
+        state, status, errors, seconds = _iterate(method, data, states, controls)
+        model = state.build()
+        if not state.error_is_final:
+            errors[-1] = relative(data, data.squared_residual(model))
+        complaint = _complaint(status, state, controls)
+        if controls.tol and diagnose and (finding := diagnose(model, errors[-1])):
+            complaint = finding
+            if status in (Status.CONVERGED, Status.MAX_ITER):
+                status = Status.DEGENERATE
+    if complaint:
+        warnings.warn(f"{method} {complaint}", ConvergenceWarning, stacklevel=3)
+    history, info = History(errors, seconds), dict(state.info or {})
+    return Decomposition(method, _unscale(model, data), errors[-1], status, history, options, info)
+
+
+def _iterate(
+    method: str, data: Data, states: Iterator[State[ModelT]], controls: Controls
+) -> tuple[State[ModelT], Status, list[float], list[float]]:
+    start = time.perf_counter()
+    bar = ProgressBar(method, controls.max_iter, controls.progress)
+    errors: list[float] = []
+    seconds: list[float] = []
+    # One assignment marks an iteration finished, so Ctrl-C cannot split model from history.
+    finished: tuple[State[ModelT], int] | None = None
+    status = Status.CONVERGED
+    try:
+        for n_iter, state in enumerate(states, 1):
+            elapsed = time.perf_counter() - start
+            errors.append(state.relative_error)
+            seconds.append(elapsed)
+            finished = state, n_iter
+            if elapsed >= bar.due:
+                bar.show(n_iter, state.relative_error)
+            if controls.callback is not None:
+                model = _unscale(state.build(), data)
+                controls.callback(Iteration(n_iter, model, state.relative_error, elapsed))
+            if state.distance < controls.tol:
+                break
+            if n_iter == controls.max_iter:
+                status = Status.MAX_ITER
+                break
+            if controls.max_time is not None and elapsed >= controls.max_time:
+                status = Status.MAX_TIME
+                break
+    except StopIteration:
+        status = Status.STOPPED
+    except KeyboardInterrupt:
+        if finished is None:
+            raise
+        status = Status.INTERRUPTED
+    finally:
+        bar.close()
+    assert finished is not None
+    state, n_iter = finished
+    return state, status, errors[:n_iter], seconds[:n_iter]
+
+
+def _warn_of_unobserved_slices(data: Data) -> None:
+    places = [
+        f"mode {mode}, index {indices[0]}" + f" and {len(indices) - 1} more" * (len(indices) > 1)
+        for mode in range(len(data.shape))
+        if len(indices := data.unobserved(mode))
+    ]
+    if places:
+        warnings.warn(
+            f"x has no known entry in {'; '.join(places)}. The model knows nothing of such slices.",
+            stacklevel=4,
+        )
+
+
+def _unscale(model: ModelT, data: Data) -> ModelT:
+    if data.scale == 1:
+        return model
+    try:
+        with np.errstate(over="raise", under="ignore"):
+            return model.scaled(data.scale)
+    except FloatingPointError:
+        raise ValueError(
+            f"x is too large: its model's coefficients do not fit in {data.dtype}. Scale x down."
+        ) from None
+
+
+def _complaint(status: Status, state: State[Any], controls: Controls) -> str | None:
+    unmet = f"before it converged, at relative error {state.relative_error:.4g}"
+    if status is Status.MAX_ITER and controls.tol:
+        return f"reached max_iter={controls.max_iter} {unmet}. Raise max_iter or tol."
+    if status is Status.MAX_TIME:
+        return f"reached max_time={controls.max_time} {unmet}."
+    if status is Status.INTERRUPTED:
+        return f"was interrupted {unmet}."
+    return None

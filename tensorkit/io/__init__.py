@@ -1,0 +1,5 @@
+"""Reading and writing files."""
+
+from tensorkit.io.archive import load, save
+
+__all__ = ["load", "save"]

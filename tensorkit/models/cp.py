@@ -1,0 +1,104 @@
+"""The CP model: a weighted sum of outer products."""
+
+import math
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from tensorkit._arrays.norms import column_norms
+from tensorkit._arrays.products import balanced_split, khatri_rao, matmul
+from tensorkit._checks import as_numbers
+from tensorkit._types import Array, Shape
+from tensorkit.models.base import Model, phases
+
+
+class CPModel(Model):
+    """The tensor Σᵣ weights[r] · factors[0][:, r] ∘ factors[1][:, r] ∘ …
+
+    It keeps the arrays that it is given, and unpacks as ``weights, factors``.
+
+    Parameters
+    ----------
+    weights : array of shape (rank,), or None for ones
+    factors : one matrix of shape (size, rank) for each mode
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> tk.CPModel([2.0], [[[1.0], [3.0]], [[1.0], [10.0]]]).to_dense()
+    array([[ 2., 20.],
+           [ 6., 60.]])
+    """
+
+    def __init__(self, weights: ArrayLike | None, factors: Iterable[ArrayLike]) -> None:
+        super().__init__(factors)
+        if weights is None:
+            weights = np.ones_like(self.factors[0][0].real)
+        self.weights = as_numbers(weights, "weights")
+        if any(factor.shape[1:] != self.weights.shape for factor in self.factors):
+            raise ValueError(
+                f"Each factor needs one column for each weight, but weights has shape "
+                f"{self.weights.shape} and the factors have {[f.shape for f in self.factors]}."
+            )
+
+    def __repr__(self) -> str:
+        return f"CPModel(shape={self.shape}, rank={self.rank}, dtype={self.dtype})"
+
+    @property
+    def rank(self) -> int:
+        return len(self.weights)
+
+    def to_dense(self) -> Array:
+        """Every entry, as an array."""
+        weights, factors = self.astype(self.dtype)
+        cut = balanced_split(self.shape)
+        left = khatri_rao([factors[0] * weights, *factors[1:cut]])
+        return matmul(left, khatri_rao(factors[cut:]).T).reshape(self.shape)
+
+    def normalized(self) -> "CPModel":
+        """The same tensor with unit columns and falling, nonnegative weights.
+
+        Each column's largest entry is positive, in every mode but the last, which takes the sign.
+        """
+        dtype = self.dtype
+        weights = self.weights.astype(np.promote_types(dtype, np.float64))
+        factors = []
+        for mode, factor in enumerate(self.factors):
+            lengths = column_norms(factor)
+            if not lengths.all():
+                factor = np.where(lengths > 0, factor, 1 / math.sqrt(len(factor)))
+            turn = phases(factor if mode < self.ndim - 1 else weights[None].conj())
+            factors.append(factor / (turn * (lengths + (lengths == 0))))
+            weights = weights * turn * lengths
+        falling = np.argsort(-weights.real, kind="stable")
+        return CPModel(
+            np.abs(weights[falling]).astype(np.finfo(dtype).dtype),
+            [factor.take(falling, axis=1).astype(dtype, copy=False) for factor in factors],
+        )
+
+    def to_tensorly(self) -> Any:
+        """A copy as TensorLy's ``CPTensor``, in its current back end."""
+        import tensorly
+
+        factors = [tensorly.tensor(factor) for factor in self.factors]
+        return tensorly.cp_tensor.CPTensor((tensorly.tensor(self.weights), factors))
+
+    @classmethod
+    def from_tensorly(cls, cp_tensor: Any) -> Self:
+        """A copy of TensorLy's ``CPTensor``, or of a pair of its weights and factors."""
+        from tensorly import to_numpy
+
+        weights, factors = cp_tensor
+        return cls(None if weights is None else to_numpy(weights), map(to_numpy, factors))
+
+    @property
+    def _coefficients(self) -> Array:
+        return self.weights
+
+    def _combine(self, rows: list[Array]) -> Array:
+        return math.prod(rows[1:], start=rows[0]) @ self.weights
+
+    def _reorder(self, order: Shape) -> Array:
+        return self.weights

@@ -1,0 +1,173 @@
+"""CP by alternating least squares."""
+
+import math
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from tensorkit._arrays.norms import column_norms
+from tensorkit._checks import as_integer
+from tensorkit._types import Array, RngLike
+from tensorkit.data import Data, as_data
+from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.models import CPModel
+from tensorkit.solvers.degeneracy import DivergenceWatch
+from tensorkit.solvers.starts import as_init, random_matrix
+
+
+def cp_als(
+    x: Any,
+    rank: int,
+    *,
+    init: Literal["svd", "random"] | CPModel = "svd",
+    accelerate: bool = True,
+    tol: float = 1e-8,
+    max_iter: int = 1000,
+    max_time: float | None = None,
+    rng: RngLike = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+) -> Decomposition[CPModel]:
+    """Approximate a tensor by a sum of `rank` outer products, by alternating least squares.
+
+    Each sweep solves for the factors of modes 0, 1, 2, … in turn, to lower ``norm(x - model)``
+    (Kolda and Bader, 2009, section 3.4).
+
+    Parameters
+    ----------
+    x : array
+        A real or complex tensor of order 2 or more.
+    rank : int
+        The number of components.
+    init : "svd", "random" or CPModel
+        The start: each unfolding's leading singular vectors, with random columns where a mode has
+        too few; random factors; or a model to continue from.
+    accelerate : bool
+        Extrapolate each update, and back off when the error rises (Ang, Cohen, Gillis and Hien,
+        2021). False gives the textbook iterates.
+    tol : float
+        Stop once a sweep changes the relative error by less than this. 0 runs `max_iter` sweeps.
+    max_iter : int
+        The most sweeps to run.
+    max_time : float, optional
+        Stop after the sweep that passes this many seconds.
+    rng : int or numpy.random.Generator, optional
+        The source of random starts.
+    callback : function, optional
+        Called with an `Iteration` after each sweep. It may raise StopIteration to end the run.
+    progress : bool, optional
+        Whether to show a progress bar. Left out, one appears when a run in a terminal gets long.
+
+    Returns
+    -------
+    Decomposition
+        Its `model` is a `CPModel` with unit columns and falling weights.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> x = tk.outer([3.0, 4.0], [1.0, 0.0], [0.0, 2.0])  # norms 5, 1 and 2
+    >>> tk.cp_als(x, rank=1).model.weights.round(6)
+    array([10.])
+    """
+    rank = as_integer(rank, "rank")
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    data = as_data(x)
+    if data.n_unknown:
+        raise ValueError("x has unknown entries. Use trace_norm_completion.")
+    start = as_init(init, ("svd", "random"), CPModel, data, (rank,) * len(data.shape))
+    options = {"rank": rank, "init": start, "accelerate": bool(accelerate), **controls.options}
+    watch = DivergenceWatch()
+    sweeps = _sweeps(data, rank, start, accelerate, controls, watch)
+    return run("cp_als", data, sweeps, controls, options, watch.diagnose)
+
+
+def _sweeps(
+    data: Data,
+    rank: int,
+    init: str | CPModel,
+    accelerate: bool,
+    controls: Controls,
+    watch: DivergenceWatch,
+) -> Iterator[State[CPModel]]:
+    factors = _start(data, rank, init, controls)
+    problem, gauge = data.cp_problem(rank), ErrorGauge(data, controls.tol)
+    momentum = _Momentum(accelerate)
+    solved = list(factors)
+    best: State[CPModel] | None = None
+    best_factors, last_change = solved, 0.0
+    while True:
+        for mode in range(len(factors)):
+            factor, weights = problem.best_factor(factors, mode)
+            factors[mode] = momentum.push(factor, solved[mode])
+            solved[mode] = factor
+        # The last mode's own solution is the one whose error is known.
+        fitted = [*factors[:-1], factor]
+        build = partial(_model, weights, fitted)
+        error = gauge.read(problem.estimate(), build)
+        change = gauge.change(best.relative_error if best else math.inf, error)
+        # One extrapolated sweep can land at the same height by chance; two do not.
+        distance, last_change = max(change, last_change) if accelerate else change, change
+
+        if best and momentum.step and error > best.relative_error:
+            momentum.back_off()
+            factors, solved = list(best_factors), list(best_factors)
+            best = State(best.build, best.relative_error, distance, best.error_is_final)
+        else:
+            if best is None and not weights.all():
+                factors = _revive(factors, weights == 0, controls)
+            momentum.speed_up()
+            watch.weights.append(weights)
+            best, best_factors = State(build, error, distance, gauge.is_final), fitted
+        yield best
+
+
+def _model(weights: Array, factors: list[Array]) -> CPModel:
+    return CPModel(weights.astype(factors[0].dtype), factors).normalized()
+
+
+class _Momentum:
+    """How far to carry on past each update. The first sweep, and one after a rise, are plain."""
+
+    def __init__(self, enabled: bool) -> None:
+        self.step = 0.0
+        self._next, self._ceiling = (0.5, 1.0) if enabled else (0.0, 0.0)
+
+    def push(self, factor: Array, previous: Array) -> Array:
+        return factor + self.step * (factor - previous) if self.step else factor
+
+    def speed_up(self) -> None:
+        self.step = self._next
+        self._next = min(1.05 * self._next, self._ceiling)
+        self._ceiling = min(1.01 * self._ceiling, 1.0)
+
+    def back_off(self) -> None:
+        self.step, self._next, self._ceiling = 0.0, self.step / 1.5, self.step
+
+
+def _start(data: Data, rank: int, init: str | CPModel, controls: Controls) -> list[Array]:
+    # The first sweep solves for mode 0 and the weights without looking at them.
+    factors = [np.empty((data.shape[0], 0), data.dtype)]
+    for mode, size in enumerate(data.shape[1:], 1):
+        if isinstance(init, CPModel):
+            lengths = column_norms(init.factors[mode])
+            factor = init.factors[mode] / (lengths + (lengths == 0))
+        elif init == "svd":
+            width = min(rank, size, math.prod(data.shape) // size)
+            factor = data.leading_subspace(mode, width).basis
+        else:
+            factor = np.empty((size, 0))
+        if missing := rank - factor.shape[1]:
+            factor = np.hstack([factor, random_matrix(controls.rng, (size, missing), data.dtype)])
+        factors.append(np.ascontiguousarray(factor, data.dtype))
+    return factors
+
+
+def _revive(factors: list[Array], dead: Array, controls: Controls) -> list[Array]:
+    """Redraw components that the start left orthogonal to the data, or they would stay zero."""
+    return [
+        np.where(dead, random_matrix(controls.rng, factor.shape, factor.dtype), factor)
+        for factor in factors
+    ]

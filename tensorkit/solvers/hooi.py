@@ -1,0 +1,97 @@
+"""Tucker approximation by higher-order orthogonal iteration."""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+from typing import Any, Literal
+
+from tensorkit._arrays.eigen import orthonormalize
+from tensorkit._checks import as_ranks
+from tensorkit._types import Array, RngLike, Shape
+from tensorkit.data import Data, as_data
+from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.models import TuckerModel
+from tensorkit.solvers.hosvd import truncate
+from tensorkit.solvers.starts import as_init, random_matrix
+
+
+def hooi(
+    x: Any,
+    ranks: int | Sequence[int],
+    *,
+    init: Literal["svd", "random"] | TuckerModel = "svd",
+    tol: float = 1e-8,
+    max_iter: int = 500,
+    max_time: float | None = None,
+    rng: RngLike = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+) -> Decomposition[TuckerModel]:
+    """Fit a Tucker model of given ranks by higher-order orthogonal iteration.
+
+    Each sweep replaces the factors of modes 0, 1, 2, … in turn by the best one given the others, to
+    lower ``norm(x - model)`` (Kolda and Bader, 2009, section 4.2).
+
+    Parameters
+    ----------
+    x : array
+        A real or complex tensor of order 2 or more.
+    ranks : int or sequence of int
+        The size of the core in each mode.
+    init : "svd", "random" or TuckerModel
+        The start: the HOSVD, random factors, or the factors of a model.
+    tol : float
+        Stop once a sweep changes the relative error by less than this. 0 runs `max_iter` sweeps.
+    max_iter, max_time, rng, callback, progress
+        As in `cp_als`.
+
+    Returns
+    -------
+    Decomposition
+        Its `model` is a `TuckerModel` with orthonormal factors.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorkit as tk
+    >>> x = np.random.default_rng(0).standard_normal((6, 7, 8))
+    >>> tk.hooi(x, (2, 3, 4)).relative_error < tk.hosvd(x, (2, 3, 4)).relative_error
+    True
+    """
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    data = as_data(x)
+    if data.n_unknown:
+        raise ValueError("x has unknown entries. Use trace_norm_completion.")
+    ranks = as_ranks(ranks, data.shape)
+    start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
+    options = {"ranks": ranks, "init": start, **controls.options}
+    return run("hooi", data, _sweeps(data, ranks, start, controls), controls, options)
+
+
+def _sweeps(
+    data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
+) -> Iterator[State[TuckerModel]]:
+    factors = _start(data, ranks, init, controls)
+    problem, gauge = data.tucker_problem(ranks), ErrorGauge(data, controls.tol)
+    error = math.inf
+    while True:
+        for mode in range(len(factors)):
+            factors[mode] = problem.best_factor(factors, mode)
+        core, estimate = problem.core(factors)
+        build = partial(_model, core, list(factors))
+        previous, error = error, gauge.read(estimate, build)
+        yield State(build, error, gauge.change(previous, error), gauge.is_final)
+
+
+def _model(core: Array, factors: list[Array]) -> TuckerModel:
+    return TuckerModel(core, factors).with_fixed_signs()
+
+
+def _start(data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls) -> list[Array]:
+    if isinstance(init, TuckerModel):
+        factors = init.astype(data.dtype).factors
+    elif init == "random":
+        shapes = zip(data.shape, ranks, strict=True)
+        factors = [random_matrix(controls.rng, shape, data.dtype) for shape in shapes]
+    else:
+        return truncate(data, ranks).factors
+    return [orthonormalize(factor) for factor in factors]

@@ -1,0 +1,111 @@
+"""The higher-order singular value decomposition."""
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from tensorkit._checks import as_nonnegative, as_ranks
+from tensorkit._types import Array, Shape
+from tensorkit.data import Data, as_data
+from tensorkit.data.projected import residual_outside
+from tensorkit.fit import Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.models import TuckerModel
+
+# Rounding alone leaves an error of up to this many units.
+_ROUNDING = 8
+
+
+def hosvd(
+    x: Any,
+    ranks: int | Sequence[int] | None = None,
+    max_error: float | None = None,
+    *,
+    sequential: bool = True,
+) -> Decomposition[TuckerModel]:
+    """Compress a tensor to given ranks, or to a guaranteed error, by the higher-order SVD.
+
+    Each factor holds the leading left singular vectors of an unfolding (De Lathauwer, De Moor and
+    Vandewalle, 2000). The error is at most √ndim times that of the best model of the same ranks.
+
+    Parameters
+    ----------
+    x : array
+        A real or complex tensor of order 2 or more, with no unknown entries.
+    ranks : int or sequence of int, optional
+        The size of the core in each mode.
+    max_error : float, optional
+        In place of `ranks`: the largest relative error to accept. With neither, nothing is cut.
+    sequential : bool
+        Compress each mode before looking at the next, shortest mode first (Vannieuwenhoven,
+        Vandebril and Meerbergen, 2012). It is faster, and keeps the same bound.
+
+    Returns
+    -------
+    Decomposition
+        Its `model` is a `TuckerModel` with orthonormal factors.
+
+    Examples
+    --------
+    >>> import numpy as np, tensorkit as tk
+    >>> i, j, k = np.ogrid[:20, :30, :40]
+    >>> tk.hosvd(np.sin(i + j + k), max_error=1e-10).model.ranks
+    (2, 2, 2)
+    """
+    if ranks is not None and max_error is not None:
+        raise ValueError("Pass ranks or max_error, not both: each decides where to truncate.")
+    data = as_data(x)
+    if data.n_unknown:
+        raise ValueError(
+            "hosvd needs every entry, but x has unknown (NaN or masked) ones. "
+            "Use trace_norm_completion to complete it."
+        )
+    if max_error is not None:
+        max_error = _as_max_error(max_error, data)
+    elif ranks is None:
+        ranks = [min(size, math.prod(data.shape) // size) for size in data.shape]
+    checked = None if ranks is None else as_ranks(ranks, data.shape)
+    options = {"ranks": checked, "max_error": max_error, "sequential": bool(sequential)}
+    states = _states(data, checked, max_error or 0.0, sequential)
+    return run("hosvd", data, states, Controls(tol=1.0, max_iter=1), options)
+
+
+def truncate(
+    data: Data, ranks: Shape | None, max_error: float = 0.0, sequential: bool = True
+) -> TuckerModel:
+    """The HOSVD to `ranks`, or else to `max_error`."""
+    rounding = _ROUNDING * float(np.finfo(data.dtype).eps)
+    # The squared error is at most the sum of what the modes discard.
+    budget = max(max_error - rounding, 0.0) ** 2 * data.squared_norm
+    factors: dict[int, Array] = {}
+    core = data
+    for mode in sorted(range(len(data.shape)), key=data.shape.__getitem__):
+        share = budget / (len(data.shape) - len(factors))
+        source = core if sequential else data
+        factors[mode], discarded = source.leading_subspace(
+            mode, ranks[mode] if ranks else None, share
+        )
+        budget -= discarded
+        core = core.project(mode, factors[mode])
+    return TuckerModel(core.to_dense(), [factors[mode] for mode in sorted(factors)])
+
+
+def _states(
+    data: Data, ranks: Shape | None, max_error: float, sequential: bool
+) -> Iterator[State[TuckerModel]]:
+    model = truncate(data, ranks, max_error, sequential).with_fixed_signs()
+    gauge = ErrorGauge(data, tol=0.0)
+    error = gauge.read(residual_outside(data, model.core), lambda: model)
+    yield State(lambda: model, error, 0.0, gauge.is_final)
+
+
+def _as_max_error(max_error: float, data: Data) -> float:
+    max_error = as_nonnegative(max_error, "max_error")
+    floor = _ROUNDING * np.finfo(data.dtype).eps
+    if max_error < floor:
+        raise ValueError(
+            f"max_error={max_error} is below the {floor:.1e} that {data.dtype} can guarantee. "
+            "Raise it, use double precision, or leave it out to cut nothing."
+        )
+    return max_error

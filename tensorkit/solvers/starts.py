@@ -1,0 +1,46 @@
+"""Starting points for the iterative solvers."""
+
+from typing import Any, TypeVar
+
+import numpy as np
+
+from tensorkit._checks import as_choice
+from tensorkit._types import Array, DType, Shape
+from tensorkit.data import Data
+from tensorkit.models import Model
+
+ModelT = TypeVar("ModelT", bound=Model)
+
+
+def as_init(
+    init: Any, names: tuple[str, ...], kind: type[ModelT], data: Data, ranks: Shape
+) -> str | ModelT:
+    """Check that `init` is one of the names, or a finite model of the right kind and size."""
+    if isinstance(init, str):
+        return as_choice(init, "init", names)
+    if not isinstance(init, kind):
+        raise TypeError(
+            f"init must be one of {names} or a {kind.__name__}, but is a {type(init).__name__}."
+        )
+    if init.shape != data.shape:
+        raise ValueError(f"init has shape {init.shape}, but x has shape {data.shape}.")
+    widths = tuple(factor.shape[1] for factor in init.factors)
+    if widths != ranks:
+        raise ValueError(
+            f"init has factors of {widths} columns, but the rank asks for {ranks}. "
+            f"Pass the rank of init to continue from it, or init={names[0]!r} to start afresh."
+        )
+    if init.dtype.kind == "c" and data.dtype.kind != "c":
+        raise TypeError("init is complex, but x is real. Pass a real init, or a complex x.")
+    coefficients, factors = init
+    if not all(np.isfinite(array).all() for array in (coefficients, *factors)):
+        raise ValueError("init holds NaN or infinite values.")
+    return init
+
+
+def random_matrix(rng: "np.random.Generator", shape: tuple[int, int], dtype: DType) -> Array:
+    """Standard normal entries, scaled so that the columns have about unit norm."""
+    matrix = rng.standard_normal(shape)
+    if dtype.kind == "c":
+        matrix = matrix + 1j * rng.standard_normal(shape)
+    return (matrix / shape[0] ** 0.5).astype(dtype, copy=False)

@@ -1,0 +1,150 @@
+"""ADMM for sums of trace norms, in Douglas-Rachford form.
+
+Each unfolding has one state V = Z + U. Shrinking V's singular values splits it into a low-rank
+part Z and a scaled multiplier U; one entry-wise pass then ties the unfoldings to each other and to
+the data. The states are the only tensors that last from one step to the next.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorkit import _kernels
+from tensorkit._arrays.layout import slabs
+from tensorkit._types import Array
+from tensorkit.solvers.trace_norm.forms import Form
+from tensorkit.solvers.trace_norm.unfolding import LowRank, Unfolding
+
+_RELAXATION = 1.25
+_STEPS_IN_A_ROUND = 5
+# The step changes by at most this factor in a round. The limit decays, so that ADMM converges.
+_LARGEST_CHANGE, _DECAY = 10.0, 0.98
+_BALANCE = 3.0
+
+
+class Sums(NamedTuple):
+    """Squared norms over all unfoldings, and two sums for the multiplier G."""
+
+    residuals: float
+    shared_known: float
+    shared: float
+    """The part of the residuals that all unfoldings have in common."""
+    primal: float
+    dual: float
+    alignment: float
+    """⟨G, x⟩."""
+    multiplier: float
+
+
+@dataclass
+class Round:
+    """Where a round of steps ended. The tensors are the receiver's to keep or overwrite."""
+
+    estimate: Array
+    multiplier: Array
+    """Empty for the overlapped norm, whose states hold the multiplier's parts."""
+    shrunk_norm: float
+    """Σ weight · ‖Z‖*."""
+    sums: Sums
+
+
+class Admm:
+    def __init__(
+        self, x: Array, norm: float, unfoldings: Sequence[Unfolding], form: Form, latent: bool
+    ) -> None:
+        """`x` is C-contiguous with NaN where unknown; `norm` is a guess at its norm when whole."""
+        self.x, self._unfoldings, self._form, self._latent = x, unfoldings, form, latent
+        self._weights = [unfolding.weight for unfolding in unfoldings]
+        self._step = self._next_step = form.first_step(norm, float(np.mean(self._weights)))
+        self._largest_change = _LARGEST_CHANGE
+        self._norm, self._relative_threshold = norm, 1.0
+        self.states = np.zeros((len(unfoldings), *x.shape), x.dtype)
+        np.divide(x, len(unfoldings) if latent else 1, out=self.states[0], where=x == x)
+        self.states[1:] = self.states[0]
+
+    def secure_precision(self, tol: float) -> None:
+        """Go over to double precision if rounding would hide a gap of `tol`.
+
+        The multipliers are as large as the threshold, and ride on states as large as the data.
+        """
+        if np.finfo(self.x.dtype).eps > tol / 4 * self._relative_threshold:
+            self.x = self.x.astype(np.float64, copy=False)
+            self.states = self.states.astype(np.float64, copy=False)
+
+    def advance(self) -> Round:
+        """Take a round of steps, then adapt the step size.
+
+        All steps but the last may follow the singular vectors instead of computing them afresh.
+        """
+        nothing = np.empty(0, self.x.dtype)
+        for _ in range(_STEPS_IN_A_ROUND - 1):
+            self._couple(self._shrink(exactly=False), nothing, nothing)
+        shrunk = self._shrink(exactly=True)
+        estimate = np.empty_like(self.x)
+        multiplier = np.empty_like(self.x) if self._latent else nothing
+        sums = self._couple(shrunk, estimate, multiplier)
+        self._adapt(sums)
+        return Round(
+            estimate, multiplier, sum(z.unfolding.weight * z.trace_norm for z in shrunk), sums
+        )
+
+    def _shrink(self, exactly: bool) -> list[LowRank]:
+        pairs = list(zip(self._unfoldings, self.states, strict=True))
+        values, found = zip(*(u.decompose(state, exactly) for u, state in pairs), strict=True)
+        threshold = self._form.threshold(self._step, values, self._weights)
+        self._relative_threshold = threshold * min(self._weights) / self._norm
+        return [
+            u.shrink(state, f, threshold * u.weight)
+            for (u, state), f in zip(pairs, found, strict=True)
+        ]
+
+    def _couple(self, low_ranks: list[LowRank], estimate: Array, multiplier: Array) -> Sums:
+        """Form each Z one slab at a time, so that no Z is ever held whole."""
+        x, states, n = self.x, self.states, len(self.states)
+        rescale, self._step = self._step / self._next_step, self._next_step
+        pieces = list(slabs(len(x), x.size, most=n))
+        room = np.empty((n, max(x[rows].size for rows in pieces)), x.dtype)
+        totals = np.zeros(len(Sums._fields))
+        for rows in pieces:
+            shrunk = room[:, : x[rows].size]
+            for z, out in zip(low_ranks, shrunk, strict=True):
+                z.write_slab(rows, out.reshape(x[rows].shape))
+            n_tasks = _kernels.tasks.task_count(3 * shrunk.size * _kernels.tasks.MEMORY_WORK, 16)
+            sums = np.zeros((n_tasks, len(totals)))
+            _kernels.admm.couple(
+                x.reshape(-1),
+                states.reshape(n, -1),
+                rows.start * x[0].size,
+                shrunk,
+                self._latent,
+                self._pull,
+                rescale,
+                _RELAXATION,
+                estimate.reshape(-1),
+                multiplier.reshape(-1),
+                sums,
+                n_tasks,
+            )
+            totals += sums.sum(axis=0)
+        return Sums(*totals.tolist())
+
+    @property
+    def _pull(self) -> float:
+        """How far the data pulls a known entry: the proximal step of the misfit."""
+        n = len(self.states)
+        return 1.0 if self._form.exact else 1 / (1 + self._step * (1 / n if self._latent else n))
+
+    def _adapt(self, sums: Sums) -> None:
+        """Balance the primal and dual residuals, each relative to its variable (Wohlberg, 2017)."""
+        spread = max(sums.residuals - sums.shared, 0.0)
+        primal = self._pull * sums.shared_known + (0.0 if self._latent else spread)
+        dual = sums.residuals - primal
+        if sums.residuals > 0 and (sums.dual > 0 or sums.primal > 0):
+            above, below = _BALANCE * primal * sums.dual, dual * sums.primal
+            change = (above / below) ** 0.25 if below > 0 else math.inf if above > 0 else 1.0
+            limit = self._largest_change
+            self._next_step = self._step * min(max(change, 1 / limit), limit)
+        self._largest_change **= _DECAY

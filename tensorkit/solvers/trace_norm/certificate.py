@@ -1,0 +1,116 @@
+"""From a round of ADMM to a model, and to bounds that hold however far ADMM has come."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from tensorkit._arrays.norms import squared_distance, squared_norm
+from tensorkit._arrays.products import contract_mode
+from tensorkit._types import Array, DType
+from tensorkit.data.dense import DenseData
+from tensorkit.models import TuckerModel
+from tensorkit.solvers.hosvd import truncate
+from tensorkit.solvers.trace_norm.admm import Round
+from tensorkit.solvers.trace_norm.forms import DualPoint
+from tensorkit.solvers.trace_norm.unfolding import Unfolding, singular_values
+
+
+@dataclass
+class Candidate:
+    """A tensor that is compressed in some modes, and a bound on its trace norm."""
+
+    core: Array
+    bases: dict[int, Array]
+    trace_norm: float
+
+    def to_dense(self) -> Array:
+        """A new C-contiguous array."""
+        dense = self.core
+        for mode, basis in self.bases.items():
+            dense = contract_mode(dense, basis.T, mode)
+        return np.array(dense, order="C", copy=None if self.bases else True)
+
+    def to_model(self, dtype: DType) -> TuckerModel:
+        """In HOSVD form, without the columns that hold only rounding."""
+        data = DenseData(self.core, squared_norm(self.core))
+        core, factors = truncate(data, None, 16 * float(np.finfo(dtype).eps))
+        for mode, basis in self.bases.items():
+            factors[mode] = basis @ factors[mode]
+        return TuckerModel(core, factors).astype(dtype)
+
+    def shrink_to(self, radius: float) -> None:
+        if self.trace_norm > radius:
+            self.core *= radius / self.trace_norm
+            self.trace_norm = radius
+
+
+class Overlapped:
+    """N(Y) = Σ weight · ‖Y(n)‖*. Its dual norm is the least, over splits G = Σ Gₙ, of the largest
+    ‖Gₙ(n)‖ / weight, so any split gives a bound."""
+
+    latent = False
+
+    def __init__(self, unfoldings: Sequence[Unfolding]) -> None:
+        self.unfoldings = unfoldings
+
+    def dual_point(self, last: Round, states: Array) -> DualPoint:
+        part, dual_norm, n = np.empty_like(last.estimate), 0.0, len(states)
+        for unfolding, state in zip(self.unfoldings, states, strict=True):
+            np.subtract(state, last.estimate, out=part)
+            largest = float(singular_values(part, unfolding.mode)[0])
+            dual_norm = max(dual_norm, largest / unfolding.weight)
+        return DualPoint(n * last.sums.alignment, n * n * last.sums.multiplier, dual_norm)
+
+    def candidate(self, last: Round) -> Candidate:
+        """The estimate, projected on the singular vectors that survived shrinking."""
+        core, bases = last.estimate, {}
+        last.estimate = np.empty(0)
+        if not last.shrunk_norm:
+            core[...] = 0
+        for unfolding in self.unfoldings:
+            basis = unfolding.basis
+            if unfolding.is_tall:
+                unfolding.expand(unfolding.coordinates(core, basis), basis, core)
+            elif basis.shape[1] < unfolding.size:
+                core, bases[unfolding.mode] = contract_mode(core, basis, unfolding.mode), basis
+        return Candidate(core, bases, sum(trace_norms(core, self.unfoldings)))
+
+
+class Latent:
+    """N(Y) = the least, over splits Y = Σ Yₙ, of Σ weight · ‖Yₙ(n)‖*. Its dual norm is the largest
+    ‖G(n)‖ / weight."""
+
+    latent = True
+
+    def __init__(self, unfoldings: Sequence[Unfolding]) -> None:
+        self.unfoldings = unfoldings
+
+    def dual_point(self, last: Round, states: Array) -> DualPoint:
+        largest = (singular_values(last.multiplier, u.mode)[0] / u.weight for u in self.unfoldings)
+        return DualPoint(last.sums.alignment, last.sums.multiplier, float(max(largest)))
+
+    def candidate(self, last: Round) -> Candidate:
+        return Candidate(last.estimate, {}, last.shrunk_norm)
+
+
+def trace_norms(x: Array, unfoldings: Sequence[Unfolding]) -> list[float]:
+    return [u.weight * float(singular_values(x, u.mode).sum()) for u in unfoldings]
+
+
+def misfit(
+    x: Array, candidate: Candidate, norm: Overlapped | Latent, tight_below: float
+) -> tuple[float, float]:
+    """The squared misfit, and a bound on what mending it would add to the trace norm.
+
+    The bound comes from the Frobenius norm alone unless the squared misfit is below `tight_below`.
+    """
+    dense = candidate.to_dense()
+    squares = squared_distance(x.reshape(1, -1), dense.reshape(1, -1))
+    if squares < tight_below:
+        residual = np.nan_to_num(np.subtract(x, dense, out=dense), copy=False)
+        norms = trace_norms(residual, norm.unfoldings)
+    else:
+        norms = [u.weight * math.sqrt(u.size * squares) for u in norm.unfoldings]
+    return squares, min(norms) if norm.latent else sum(norms)
