@@ -1,7 +1,7 @@
 """Trace-norm completion to 1e-3, beside textbook ADMM.
 
 The baseline has two advantages: it is given its best fixed step, and it is told the truth so that
-it can stop the moment that it is close enough. tensorkit runs with default settings.
+it can stop the moment that it is close enough. tensorkit stops on its duality gap.
 """
 
 from functools import partial
@@ -21,7 +21,10 @@ def make(shape, ranks, rng):
 def ours(x, truth):
     import tensorkit as tk
 
-    return Entry(lambda: tk.trace_norm_completion(x), lambda r: relative_error(truth, r.to_dense()))
+    return Entry(
+        lambda: tk.trace_norm_completion(x, tol=TARGET),
+        lambda r: relative_error(truth, r.to_dense()),
+    )
 
 
 def textbook_admm(x, truth, threshold, max_iter):

@@ -5,7 +5,9 @@ arrays in place, so Fortran order and transposed views cost nothing.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from tensorkit import _kernels
 from tensorkit._types import Array, Shape
 
 # Below this size an array fits in cache, and NumPy's own copy is as fast as a tiled one.
-_TILED_COPY_SIZE = 1 << 15
+_TILED_COPY_SIZE = 1 << 14
 _SLABS = 16
 _SLAB_SIZE = 1 << 18
 
@@ -61,62 +63,57 @@ def slab_axis(shape: Shape) -> int:
     return max(range(len(shape)), key=lambda axis: min(shape[axis], _SLABS))
 
 
-def as_matrix(x: Array, rows: Sequence[int], columns: Sequence[int]) -> Array:
+def as_matrix(x: Array, rows: Shape, columns: Shape) -> Array:
     """x with the given modes as rows and columns, each slowest first. A view where one exists."""
-    moved = x.transpose(*rows, *columns)
-    n_rows = math.prod(moved.shape[: len(rows)])
-    shape = (n_rows, math.prod(moved.shape[len(rows) :]))
-    if x.size < _TILED_COPY_SIZE or (_merges(x, rows) and _merges(x, columns)):
-        return moved.reshape(shape)
+    shape = (
+        math.prod(map(x.shape.__getitem__, rows)),
+        math.prod(map(x.shape.__getitem__, columns)),
+    )
+    if x.size < _TILED_COPY_SIZE or _is_matrix(x.shape, x.strides, rows, columns):
+        return x.transpose(rows + columns).reshape(shape)
     # Keep the fastest mode fastest where the matrix allows it: runs copy faster than tiles.
     if memory_order(x)[-1] in rows:
-        return contiguous_copy(x.transpose(*columns, *rows)).reshape(shape[::-1]).T
-    return contiguous_copy(moved).reshape(shape)
+        return contiguous_copy(x.transpose(columns + rows)).reshape(shape[::-1]).T
+    return contiguous_copy(x.transpose(rows + columns)).reshape(shape)
 
 
-def _merges(x: Array, modes: Sequence[int]) -> bool:
-    long = [mode for mode in modes if x.shape[mode] > 1]
-    return all(
-        x.strides[slow] == x.strides[fast] * x.shape[fast]
-        for slow, fast in zip(long, long[1:], strict=False)  # noqa: RUF007
-    )
+@lru_cache(maxsize=256)
+def _is_matrix(shape: Shape, strides: Shape, rows: Shape, columns: Shape) -> bool:
+    return all(len(_runs(shape, strides, modes)) <= 1 for modes in (rows, columns))
+
+
+def _runs(shape: Shape, strides: Shape, modes: Iterable[int]) -> list[tuple[int, int]]:
+    """The size and stride of each run of neighbouring modes that steps evenly through memory."""
+    runs: list[tuple[int, int]] = []
+    for mode in modes:
+        if runs and runs[-1][1] == strides[mode] * shape[mode]:
+            runs[-1] = (runs[-1][0] * shape[mode], strides[mode])
+        elif shape[mode] > 1:
+            runs.append((shape[mode], strides[mode]))
+    return runs
 
 
 def contiguous_copy(x: Array) -> Array:
-    """A C-contiguous copy of an array of at least two modes, moved in cache-sized planes."""
-    out = np.empty(x.shape, x.dtype)
-    source, target = _merge_neighbours(x), _merge_neighbours(x, out)
-    last = source.ndim - 1
-    # A plane holds the fastest mode of the source and that of the target.
-    across = min(range(last), key=lambda mode: abs(source.strides[mode]))
-    outer = [mode for mode in range(last) if mode != across]
-    plane = source[tuple(0 if mode in outer else slice(None) for mode in range(source.ndim))]
-    _kernels.copy.copy_planes(
-        plane,
-        _offsets(source, outer),
-        out.reshape(-1),
-        _offsets(target, outer),
-        target.strides[across] // out.itemsize,
-        _kernels.tasks.task_count(x.size * _kernels.tasks.MEMORY_WORK, 32),
-    )
-    return out
+    """A C-contiguous copy, moved in planes that hold the fastest mode of each side."""
+    out = np.empty(x.size, x.dtype)
+    shape, corner, sources, targets, step = _planes(x.shape, x.strides, x.itemsize)
+    n_tasks = _kernels.tasks.task_count(x.size * _kernels.tasks.MEMORY_WORK, 32)
+    _kernels.copy.copy_planes(x.reshape(shape)[corner], sources, out, targets, step, n_tasks)
+    return out.reshape(x.shape)
 
 
-def _merge_neighbours(x: Array, out: Array | None = None) -> Array:
-    """View x, or `out` in its place, with one mode for each run of modes that is even in x."""
-    shape = [1]
-    long = [mode for mode in range(x.ndim) if x.shape[mode] > 1]
-    for position, mode in enumerate(long):
-        if position and _merges(x, long[position - 1 : position + 1]):
-            shape[-1] *= x.shape[mode]
-        else:
-            shape.append(x.shape[mode])
-    return (x if out is None else out).reshape(shape[1:] if len(shape) > 2 else shape)
-
-
-def _offsets(x: Array, modes: Sequence[int]) -> Array:
-    offsets = np.zeros(1, np.int64)
-    for mode in modes:
-        step = x.strides[mode] // x.itemsize
-        offsets = (offsets[:, None] + np.arange(x.shape[mode]) * step).reshape(-1)
-    return offsets
+@lru_cache(maxsize=16)
+def _planes(shape: Shape, strides: Shape, itemsize: int) -> tuple[Shape, Any, Array, Array, int]:
+    """A shape of few modes, the index of its first plane, where all planes start in the source and
+    in the copy, and the step between a plane's rows in the copy."""
+    runs = _runs(shape, strides, range(len(shape)))
+    sizes, steps = zip(*[(1, 0)] * (2 - len(runs)), *runs, strict=True)
+    across = min(range(len(sizes) - 1), key=lambda mode: abs(steps[mode]))
+    outer = [mode for mode in range(len(sizes) - 1) if mode != across]
+    sources = targets = np.zeros(1, np.int64)
+    for mode in outer:
+        positions = np.arange(sizes[mode])
+        sources = np.add.outer(sources, positions * (steps[mode] // itemsize)).reshape(-1)
+        targets = np.add.outer(targets, positions * math.prod(sizes[mode + 1 :])).reshape(-1)
+    corner = tuple(0 if mode in outer else slice(None) for mode in range(len(sizes)))
+    return sizes, corner, sources, targets, math.prod(sizes[across + 1 :])

@@ -25,6 +25,8 @@ from tensorkit._types import Array, Shape
 
 # What one number costs to write, to read, and to form in a Khatri-Rao product, in multiply-adds.
 _WRITE, _READ, _FORM = 30, 15, 150
+# Passes that read memory in several streams take longer, by these factors.
+_FIRST, _MIDDLE = 1.1, 1.4
 # Work space may take this part of the tensor's size, or this many numbers if that is more.
 _SHARE, _ALWAYS_FITS = 0.35, 1 << 19
 # Below this many multiply-adds, planning takes longer than the plain product.
@@ -50,7 +52,8 @@ def _plan(shape: Shape, order: Shape, rank: int, sweeping: bool) -> tuple[_Group
         served = min((other - mode) % n for other in order[start:stop]) if sweeping else 1
         formed = depth if stop - start > 1 else 0
         # A pass with few rows leaves lanes and threads idle.
-        cost = max(rows, 16) * depth * max(rank, MEMORY_BOUND_COLUMNS)
+        cost = float(max(rows, 16) * depth * max(rank, MEMORY_BOUND_COLUMNS))
+        cost *= 1.0 if stop == n else _FIRST if start == 0 else _MIDDLE
         cost += rank * (rows * (_WRITE + _READ * served) + formed * _FORM)
         fits = (rows + formed) * rank <= max(_SHARE * size, _ALWAYS_FITS, 2 * max(shape) * rank)
         return not fits, cost / served, _Group(start, stop, fits)
@@ -69,7 +72,7 @@ def single_mttkrp(x: Array, factors: Sequence[Array], mode: int) -> Array:
     """One MTTKRP, with nothing kept. `factors[mode]` gives only the rank."""
     rank = factors[mode].shape[1]
     if x.size * rank < _TREE_WORK:
-        others = [other for other in range(x.ndim) if other != mode]
+        others = tuple(other for other in range(x.ndim) if other != mode)
         return as_matrix(x, (mode,), others) @ khatri_rao([factors[other] for other in others])
     tree = DimensionTree(x, rank, sweeping=False)
     return tree.mttkrp([np.ascontiguousarray(factor) for factor in factors], mode)

@@ -42,7 +42,8 @@ def inner(a: Array, b: Array) -> float | complex:
     # BLAS is at the speed of memory already, but would sum float32 in single precision.
     if a.dtype.char == b.dtype.char == "f":
         return _dot(a.ravel(), b.ravel())
-    return np.vdot(a, b).item()
+    product = np.vdot(a, b)
+    return float(product) if isinstance(product, float) else complex(product)
 
 
 def squared_distance(x: Array, model: Array) -> float:

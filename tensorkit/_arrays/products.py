@@ -12,7 +12,7 @@ from tensorkit._types import Array, DType
 
 # Below this many multiply-adds, the call costs more than the kernel saves.
 _KERNEL_WORK = 1 << 19
-_KERNEL_SIZE = 1 << 14
+_KERNEL_SIZE = 1 << 12
 # A product with fewer columns than this is limited by memory, and takes no less time.
 MEMORY_BOUND_COLUMNS = 12
 
@@ -52,8 +52,13 @@ def expand_into(stack: Array, basis: Array, out: Array) -> None:
 
 def sum_of_products(a: Array, b: Array) -> Array:
     """Σᵢ a[i]ᵀ @ b[i] for two stacks of tall matrices."""
+    if len(a) == 1 and (piece := a.shape[1] // 8) >= 512:
+        # One product with a small result has too few rows to share between threads.
+        stacks = (m[0, : 8 * piece].reshape(8, piece, -1) for m in (a, b))
+        return sum_of_products(*stacks) + a[0, 8 * piece :].T @ b[0, 8 * piece :]
     out = np.empty((len(a), a.shape[2], b.shape[2]), a.dtype)
-    _kernels.matmul.matmul(a.mT, b, out, product_tasks(out.size // b.shape[2], *b.shape[1:]))
+    n_tasks = _kernels.tasks.task_count(a.size * max(b.shape[2], MEMORY_BOUND_COLUMNS), 8)
+    _kernels.matmul.matmul(a.mT, b, out, n_tasks)
     return out.sum(axis=0)
 
 
@@ -87,7 +92,7 @@ def khatri_rao(matrices: Sequence[Array]) -> Array:
     product = matrices[0]
     for matrix in matrices[1:]:
         shape = (len(product) * len(matrix), matrix.shape[1])
-        if len(product) * matrix.size < _KERNEL_SIZE:
+        if shape[0] * shape[1] < _KERNEL_SIZE:
             product = (product[:, None] * matrix).reshape(shape)
             continue
         slow, fast = map(np.ascontiguousarray, in_common_dtype([product, matrix]))
@@ -100,11 +105,18 @@ def khatri_rao(matrices: Sequence[Array]) -> Array:
 def outer(arrays: Sequence[Array]) -> Array:
     product = arrays[0]
     for array in arrays[1:]:
-        if product.size * array.size < _KERNEL_WORK or array.size == 1:
+        if product.size * array.size < _KERNEL_SIZE or array.size == 1:
             product = np.multiply.outer(product, array)
         else:
             column, row = in_common_dtype([product.reshape(-1, 1), array.reshape(1, -1)])
-            product = matmul(column, row).reshape(product.shape + array.shape)
+            out = np.empty((1, product.size, array.size), row.dtype)
+            multiply_stack(
+                column[None],
+                row,
+                out,
+                _kernels.tasks.task_count(out.size * _kernels.tasks.MEMORY_WORK),
+            )
+            product = out.reshape(product.shape + array.shape)
     return product
 
 

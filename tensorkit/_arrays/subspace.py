@@ -32,7 +32,7 @@ def leading_subspace(
     size = x.shape[mode]
     if size * size <= x.size:
         return _short_side(x, mode, rank, budget, guess)
-    tall = as_matrix(x, [mode], [other for other in memory_order(x) if other != mode])
+    tall = as_matrix(x, (mode,), tuple(other for other in memory_order(x) if other != mode))
     columns = tall.shape[1]
     right, discarded = _short_side(tall, 1, rank and min(rank, columns), budget, None)
     return Subspace(complete_basis(matmul(tall, right.conj()), rank or right.shape[1]), discarded)

@@ -16,7 +16,7 @@ from numba.extending import intrinsic
 from tensorkit._kernels.jit import Counts, Kernel, helper
 from tensorkit._threads import pool, thread_count
 
-_CLAIMED, _FINISHED, _TOTAL = range(3)
+_TOTAL, _FINISHED, _CLAIMED, _FROM_FRONT, _FROM_BACK, _SLOTS = range(6)
 # Waking a thread takes about as long as this many multiply-adds.
 _WORK_FOR_A_SECOND_THREAD = 2_500_000
 _WORK_PER_TASK = 600_000
@@ -40,17 +40,17 @@ class SharedKernel(Kernel):
         compiled, n_tasks = self[arguments[0].dtype], arguments[-1]
         if n_tasks == 1:
             return compiled(*arguments[:-1], _ALONE)
-        board = np.array((0, 0, n_tasks), np.int64)
-        arguments = (*arguments[:-1], board)
-        pool.send((compiled, arguments), min(thread_count(), n_tasks) - 1)
-        result = compiled(*arguments)
+        board = np.array((n_tasks, 0, 0, 0, 0, 0), np.int64)
+        pool.send((compiled, (*arguments[:-1], board)), min(thread_count(), n_tasks) - 1)
+        # The caller's view of the board is one slot shorter, which is how a thread knows its role.
+        result = compiled(*arguments[:-1], board[:_SLOTS])
         while board[_FINISHED] < n_tasks and not _spin_until_finished(board):
             time.sleep(_PAUSE_SECONDS)
         return result
 
 
 # The board of a single task is never written, so all callers share this one.
-_ALONE = np.array((0, 0, 1), np.int64)
+_ALONE = np.ones(1, np.int64)
 
 
 @intrinsic
@@ -67,8 +67,12 @@ def first_task(board: Counts) -> int:
     """Claim a task; negative when none is left."""
     if board[_TOTAL] == 1:
         return 0
-    task = _fetch_and_add(board, _CLAIMED, 1)
-    return task if task < board[_TOTAL] else -1
+    if _fetch_and_add(board, _CLAIMED, 1) >= board[_TOTAL]:
+        return -1
+    # Working from opposite ends keeps each thread on the data that its cache already holds.
+    if len(board) == _SLOTS:
+        return _fetch_and_add(board, _FROM_FRONT, 1)
+    return board[_TOTAL] - 1 - _fetch_and_add(board, _FROM_BACK, 1)
 
 
 @helper

@@ -11,6 +11,8 @@ from tensorkit._checks import as_array
 from tensorkit.models import CPModel, Model, TuckerModel
 from tensorkit.ops.products import mttkrp, multi_mode_product
 
+_DOUBLE = np.dtype(np.float64)
+
 
 def norm(x: Any) -> float:
     """The Frobenius norm of an array or a model. No square overflows or underflows.
@@ -42,6 +44,8 @@ def inner(a: Any, b: Any) -> Any:
     >>> tk.inner(np.ones((2, 3)), tk.CPModel([2.0], [np.ones((2, 1)), np.ones((3, 1))]))
     12.0
     """
+    if type(a) is type(b) is np.ndarray and a.dtype is b.dtype is _DOUBLE and a.shape == b.shape:
+        return norms.inner(a, b)
     a, b = _as_operand(a, "a"), _as_operand(b, "b")
     if a.shape != b.shape:
         raise ValueError(f"a has shape {a.shape}, but b has shape {b.shape}.")

@@ -109,7 +109,8 @@ def misfit(
     dense = candidate.to_dense()
     squares = squared_distance(x.reshape(1, -1), dense.reshape(1, -1))
     if squares < tight_below:
-        residual = np.nan_to_num(np.subtract(x, dense, out=dense), copy=False)
+        residual = np.subtract(x, dense, out=dense)
+        np.putmask(residual, np.isnan(x), 0)
         norms = trace_norms(residual, norm.unfoldings)
     else:
         norms = [u.weight * math.sqrt(u.size * squares) for u in norm.unfoldings]
