@@ -18,6 +18,9 @@ from tensorkit.solvers.cp_als import cp_als
 from tensorkit.solvers.hooi import hooi
 from tensorkit.solvers.hosvd import hosvd
 from tensorkit.solvers.trace_norm import trace_norm_completion
+from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
+from tensorkit.tensors.split import train_test_split
+from tensorkit.tensors.tables import from_table
 
 __version__ = "0.1.0"
 
@@ -27,10 +30,14 @@ __all__ = [
     "Decomposition",
     "History",
     "Iteration",
+    "Labels",
+    "ObservedTensor",
+    "SparseTensor",
     "Status",
     "TuckerModel",
     "cp_als",
     "fold",
+    "from_table",
     "hooi",
     "hosvd",
     "inner",
@@ -43,5 +50,6 @@ __all__ = [
     "outer",
     "save",
     "trace_norm_completion",
+    "train_test_split",
     "unfold",
 ]

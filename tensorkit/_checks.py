@@ -1,13 +1,14 @@
 """Checks on users' arguments. Everything behind them trusts its input."""
 
 import math
+import random
 from collections.abc import Collection, Iterable
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 
-from tensorkit._types import Array, DType, Shape
+from tensorkit._types import Array, DType, RngLike, Shape
 
 WORKING_DTYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 
@@ -76,6 +77,20 @@ def as_choice(value: Any, name: str, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}.")
     return value
+
+
+def as_seed(rng: RngLike) -> int:
+    """An integer that stands for `rng`, so that every run can be repeated from its options."""
+    if rng is None:
+        return random.SystemRandom().getrandbits(63)
+    if isinstance(rng, Integral):
+        return as_integer(rng, "rng", 0)
+    try:
+        return int(np.random.default_rng(rng).integers(2**63))
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"rng must be an integer, a NumPy Generator or None, not {rng!r}."
+        ) from error
 
 
 def as_mode(mode: Any, shape: Shape) -> int:

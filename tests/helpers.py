@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
@@ -124,3 +125,24 @@ def standard_inputs():
 
 
 X, LOW, NOISE, ONE = standard_inputs()
+
+
+def skewed_entries(rng, shape, n_entries, dtype=np.float64):
+    """Indices, some repeated, of which a few rows hold most; and values."""
+    indices = np.stack([(size * rng.random(n_entries) ** 3).astype(int) for size in shape], axis=1)
+    return indices, normal(rng, n_entries, dtype)
+
+
+def summed(indices, values, shape):
+    dense = np.zeros(shape, values.dtype)
+    np.add.at(dense, tuple(indices.T), values)
+    return dense
+
+
+def peak_bytes(call):
+    call()  # Compiling takes memory of its own.
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak

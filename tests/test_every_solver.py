@@ -1,12 +1,21 @@
 """What all solvers promise alike, on awkward input."""
 
-import tracemalloc
-
 import numpy as np
 import pytest
 
 import tensorkit as tk
-from tests.helpers import LAYOUTS, LOW, NOISE, ONE, X, assert_close, laid_out, normal, with_holes
+from tests.helpers import (
+    LAYOUTS,
+    LOW,
+    NOISE,
+    ONE,
+    X,
+    assert_close,
+    laid_out,
+    normal,
+    peak_bytes,
+    with_holes,
+)
 
 FITS = {
     "cp_als": lambda x, rank=1: tk.cp_als(x, rank, rng=0),
@@ -126,9 +135,4 @@ def test_no_square_matrix_on_the_long_side(shape):
         lambda: tk.cp_als(x, 2, tol=0, max_iter=2),
         lambda: tk.trace_norm_completion(holey, tol=0, max_iter=1),
     ):
-        call()
-        tracemalloc.start()
-        call()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        assert peak < 16 * x.nbytes
+        assert peak_bytes(call) < 16 * x.nbytes

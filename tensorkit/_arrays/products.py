@@ -8,6 +8,7 @@ import numpy as np
 from tensorkit import _kernels
 from tensorkit._arrays.layout import fibres, in_memory_order, inverse
 from tensorkit._checks import in_common_dtype
+from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType
 
 # Below this many multiply-adds, the call costs more than the kernel saves.
@@ -95,6 +96,7 @@ def khatri_rao(matrices: Sequence[Array]) -> Array:
         if shape[0] * shape[1] < _KERNEL_SIZE:
             product = (product[:, None] * matrix).reshape(shape)
             continue
+        require_memory(shape, matrix.dtype, "The Khatri-Rao product", "mttkrp does without it.")
         slow, fast = map(np.ascontiguousarray, in_common_dtype([product, matrix]))
         product = np.empty(shape, slow.dtype)
         n_tasks = _kernels.tasks.task_count(product.size * 2 * _kernels.tasks.MEMORY_WORK, 16)
@@ -108,6 +110,8 @@ def outer(arrays: Sequence[Array]) -> Array:
         if product.size * array.size < _KERNEL_SIZE or array.size == 1:
             product = np.multiply.outer(product, array)
         else:
+            whole = sum((array.shape for array in arrays), ())
+            require_memory(whole, array.dtype, "The outer product", "Keep it as a CPModel.")
             column, row = in_common_dtype([product.reshape(-1, 1), array.reshape(1, -1)])
             out = np.empty((1, product.size, array.size), row.dtype)
             multiply_stack(

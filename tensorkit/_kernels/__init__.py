@@ -8,9 +8,33 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from tensorkit._kernels import admm, copy, cp, gram, khatri_rao, matmul, sums, tasks
+    from tensorkit._kernels import (
+        admm,
+        copy,
+        cp,
+        gram,
+        khatri_rao,
+        matmul,
+        observed,
+        sorting,
+        sparse,
+        sums,
+        tasks,
+    )
 
-__all__ = ["admm", "copy", "cp", "gram", "khatri_rao", "matmul", "sums", "tasks"]
+__all__ = [
+    "admm",
+    "copy",
+    "cp",
+    "gram",
+    "khatri_rao",
+    "matmul",
+    "observed",
+    "sorting",
+    "sparse",
+    "sums",
+    "tasks",
+]
 
 
 def __getattr__(name: str) -> ModuleType:

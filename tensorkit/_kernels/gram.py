@@ -14,6 +14,20 @@ _PANEL_DEPTH = 192
 
 
 @helper
+def add_upper_gram(panel: Pointer, width: int, depth: int, size: int, out: Pointer) -> None:
+    """Add the upper triangle of AᴴA, for `depth` padded rows that lie `width` apart."""
+    for top in range(0, size, TILE_ROWS):
+        left = top // lanes(panel) * lanes(panel)
+        multiply_block(
+            (address(panel, top), 1, width),
+            (address(panel, left), width, 1),
+            (address(out, top * size + left), size, 1),
+            (least(TILE_ROWS, size - top), depth, size - left),
+            ACCUMULATE | CONJUGATE_LEFT,
+        )
+
+
+@helper
 def upper_gram_of_rows(
     x: Block, batches: tuple[int, int], span: tuple[int, int], size: int, out: Pointer
 ) -> None:
@@ -38,15 +52,7 @@ def upper_gram_of_rows(
             copy_block(source, address(panel, depth * width), width, count, size)
             depth += count
             position += count
-        for top in range(0, size, TILE_ROWS):
-            left = top // lanes(panel) * lanes(panel)
-            multiply_block(
-                (address(panel, top), 1, width),
-                (address(panel, left), width, 1),
-                (address(out, top * size + left), size, 1),
-                (least(TILE_ROWS, size - top), depth, size - left),
-                ACCUMULATE | CONJUGATE_LEFT,
-            )
+        add_upper_gram(panel, width, depth, size, out)
     release(owner)
 
 

@@ -34,6 +34,7 @@ In2: TypeAlias = Annotated[Array, _array(2, "A", readonly=True)]
 In3: TypeAlias = Annotated[Array, _array(3, "A", readonly=True)]
 Rows1: TypeAlias = Annotated[Array, _array(1, "C", readonly=True)]
 Rows2: TypeAlias = Annotated[Array, _array(2, "C", readonly=True)]
+Rows3: TypeAlias = Annotated[Array, _array(3, "C", readonly=True)]
 Out1: TypeAlias = Annotated[Array, _array(1, "C")]
 Out2: TypeAlias = Annotated[Array, _array(2, "C")]
 Out3: TypeAlias = Annotated[Array, _array(3, "C")]
@@ -43,6 +44,10 @@ Double3: TypeAlias = Annotated[Array, _double(3)]
 Sums1: TypeAlias = Annotated[Array, _array(1, "C", types.float64)]
 Sums2: TypeAlias = Annotated[Array, _array(2, "C", types.float64)]
 Counts: TypeAlias = Annotated[Array, _array(1, "C", types.int64)]
+Counts2: TypeAlias = Annotated[Array, _array(2, "C", types.int64)]
+Positions: TypeAlias = Annotated[Array, _array(1, "A", types.int32, readonly=True)]
+Indices: TypeAlias = Annotated[Array, _array(2, "A", types.int32, readonly=True)]
+OutIndices: TypeAlias = Annotated[Array, _array(2, "C", types.int32)]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Sums may be reordered and fused, but NaN keeps its meaning: it marks an unknown entry.

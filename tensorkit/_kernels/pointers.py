@@ -11,7 +11,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from tensorkit._kernels.registers import CACHE_LINE, integer
+from tensorkit._kernels.registers import CACHE_LINE, integer, prefetch_address
 
 Pointer: TypeAlias = Any
 Block: TypeAlias = tuple[Pointer, int, int]
@@ -28,6 +28,11 @@ def address(_: Any, array: Any, offset: Any) -> Any:
         return builder.gep(start, [args[1]])
 
     return types.CPointer(array.dtype)(array, types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    return types.void(pointer), lambda _, builder, __, args: prefetch_address(builder, args[0])
 
 
 @intrinsic

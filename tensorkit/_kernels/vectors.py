@@ -10,7 +10,14 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, models, overload, register_model
 
-from tensorkit._kernels.registers import Registers, integer, lanes_of, vector_type
+from tensorkit._kernels.registers import (
+    CACHE_LINE,
+    Registers,
+    integer,
+    lanes_of,
+    prefetch_address,
+    vector_type,
+)
 
 
 class Vector(types.Type):
@@ -29,7 +36,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 def _register_of(like: Any) -> Vector:
-    return Vector(like.dtype, lanes_of(like.dtype))
+    return like if isinstance(like, Vector) else Vector(like.dtype, lanes_of(like.dtype))
 
 
 @intrinsic
@@ -43,6 +50,34 @@ def lanes(_: Any, like: Any) -> Any:
 def zeros(_: Any, like: Any) -> Any:
     vector = _register_of(like)
     return vector(like), lambda _, builder, *__: vector.registers(builder).zero
+
+
+@intrinsic(prefer_literal=True)
+def wide(_: Any, like: Any, registers: Any) -> Any:
+    """Zeros that span a constant number of registers."""
+    vector = Vector(like.dtype, lanes_of(like.dtype) * registers.literal_value)
+    return vector(like, registers), lambda _, builder, *__: vector.registers(builder).zero
+
+
+@intrinsic
+def load_whole(_: Any, like: Any, source: Any, offset: Any) -> Any:
+    """As many numbers from ``source[offset:]`` as the vector `like` holds."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        return like.registers(builder).load(builder.gep(args[1], [args[2]]))
+
+    return like(like, source, types.int64), emit
+
+
+@intrinsic
+def prefetch_whole(_: Any, like: Any, source: Any, offset: Any) -> Any:
+    """Ask for the cache lines that `load_whole` would read."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        for lane in range(0, like.lanes, CACHE_LINE * 8 // like.dtype.bitwidth):
+            prefetch_address(builder, builder.gep(args[1], [builder.add(args[2], integer(lane))]))
+
+    return types.void(like, source, types.int64), emit
 
 
 @intrinsic

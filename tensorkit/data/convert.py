@@ -1,36 +1,76 @@
 """The boundary: whatever a user passes as `x` is checked and converted here, once."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tensorkit._arrays.layout import compact
 from tensorkit._arrays.norms import divide, is_safe, squared_norm, unit_scale
-from tensorkit._checks import as_array
+from tensorkit._entries.sorting import cells_where, require_short_modes
 from tensorkit._types import Array, Shape
 from tensorkit.data.dense import DenseData
+from tensorkit.data.holes import DataWithHoles
+from tensorkit.data.observed import ObservedData
 from tensorkit.data.protocol import Data
+from tensorkit.data.sparse import SparseData
+from tensorkit.tensors import EntryTensor, SparseTensor
+from tensorkit.tensors.convert import as_tensor, labels_of
+
+# Below this share of known cells they are held as a list, whatever form they came in.
+_LISTED_SHARE = 0.1
 
 
 def as_data(x: Any) -> Data:
-    values = as_array(x, "x")
-    _check_shape(values.shape)
-    values = compact(values)
+    tensor = as_tensor(x, "x")
+    _check_shape(tensor.shape)
+    data = _from_entries(tensor) if isinstance(tensor, EntryTensor) else _from_array(tensor)
+    data.labels = labels_of(x)
+    return data
+
+
+def _from_entries(x: EntryTensor) -> Data:
+    require_short_modes(x.shape)
+    if isinstance(x, SparseTensor):
+        values, squares, scale = _rescaled(x.values)
+        return SparseData(x.indices, values, x.shape, squares, scale)
+    if len(x.values) >= _LISTED_SHARE * math.prod(x.shape):
+        return _from_array(x.to_dense())
+    return _observed(x.indices, x.values, x.shape)
+
+
+def _from_array(x: Array) -> Data:
+    x = compact(x)
     # One pass settles the usual case: a sum in the safe range has no NaN or infinity in it.
+    squares = squared_norm(x)
+    if is_safe(squares, x.dtype):
+        return DenseData(x, squares)
+    _refuse_infinity(x)
+    unknown = np.isnan(x)
+    if not unknown.any():
+        return DenseData(*_rescaled(x))
+    known = ~unknown
+    if np.count_nonzero(known) < _LISTED_SHARE * x.size:
+        return _observed(cells_where(known), x[known], x.shape)
+    _, squares, scale = _rescaled(np.where(unknown, 0, x))
+    return DataWithHoles(x if scale == 1 else divide(x, scale), unknown, squares, scale)
+
+
+def _observed(indices: Array, values: Array, shape: Shape) -> Data:
+    if not len(values):
+        raise ValueError("x has no known entries: all of them are NaN, masked or absent.")
+    values, squares, scale = _rescaled(values)
+    return ObservedData(indices, values, shape, squares, scale)
+
+
+def _rescaled(values: Array) -> tuple[Array, float, float]:
+    """Finite values in the safe range, their squared norm, and what they were divided by."""
     squares = squared_norm(values)
     if is_safe(squares, values.dtype):
-        return DenseData(values, squares)
-    _refuse_infinity(values)
-    unknown = np.isnan(values)
-    n_unknown = int(np.count_nonzero(unknown))
-    if n_unknown == values.size:
-        raise ValueError("x has no known entries: all of them are NaN or masked.")
-    scale, squares = 1.0, squared_norm(values[~unknown]) if n_unknown else squares
-    if not is_safe(squares, values.dtype):
-        scale = unit_scale(values)
-        values = divide(values, scale)
-        squares = squared_norm(values[~unknown] if n_unknown else values)
-    return DenseData(values, squares, scale, n_unknown)
+        return values, squares, 1.0
+    scale = unit_scale(values)
+    values = divide(values, scale)
+    return values, squared_norm(values), scale
 
 
 def _check_shape(shape: Shape) -> None:

@@ -10,31 +10,32 @@ from tensorkit._arrays.mttkrp import DimensionTree
 from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.projections import ProjectionChain
 from tensorkit._arrays.subspace import Subspace, leading_subspace
-from tensorkit._types import Array, Shape
+from tensorkit._types import Array
 from tensorkit.data.normal_equations import SharedGramProblem
 from tensorkit.data.projected import ProjectedProblem
 from tensorkit.data.protocol import CPProblem, Data, TuckerProblem
-from tensorkit.models import Model
+from tensorkit.models import Model, TuckerModel
+from tensorkit.tensors import Labels
 
 
 class DenseData:
     """A compact array, read in place."""
 
-    def __init__(
-        self, values: Array, squared_norm: float, scale: float = 1.0, n_unknown: int = 0
-    ) -> None:
+    n_unknown = 0
+    labels: Labels | None = None
+
+    def __init__(self, values: Array, squared_norm: float, scale: float = 1.0) -> None:
         self._values = values
         self.shape, self.dtype = values.shape, values.dtype
-        self.squared_norm, self.scale, self.n_unknown = squared_norm, scale, n_unknown
+        self.squared_norm, self.scale = squared_norm, scale
 
     def unobserved(self, mode: int) -> Array:
-        others = tuple(other for other in range(len(self.shape)) if other != mode)
-        return np.flatnonzero(np.isnan(self._values).all(axis=others))
+        return np.empty(0, int)
 
     def cp_problem(self, rank: int) -> CPProblem:
         return SharedGramProblem(self, rank, DimensionTree(self._values, rank).mttkrp)
 
-    def tucker_problem(self, ranks: Shape) -> TuckerProblem:
+    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         return ProjectedProblem(self, ProjectionChain(self._values).project)
 
     def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:

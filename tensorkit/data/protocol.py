@@ -9,7 +9,8 @@ from typing import NamedTuple, Protocol
 
 from tensorkit._arrays.subspace import Subspace
 from tensorkit._types import Array, DType, Shape
-from tensorkit.models import Model
+from tensorkit.models import Model, TuckerModel
+from tensorkit.tensors import Labels
 
 
 class Estimate(NamedTuple):
@@ -44,16 +45,21 @@ class Data(Protocol):
     squared_norm: float
     """Of the known entries."""
     n_unknown: int
+    labels: Labels | None
 
     def unobserved(self, mode: int) -> Array:
         """The indices of the slices that have no known entry."""
 
     def cp_problem(self, rank: int) -> CPProblem: ...
 
-    def tucker_problem(self, ranks: Shape) -> TuckerProblem: ...
+    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
+        """`start` has orthonormal factors. Its core matters only where entries are unknown."""
 
     def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
-        """`rank` leading left singular vectors, or the fewest that discard at most `budget`."""
+        """`rank` leading left singular vectors, or the fewest that discard at most `budget`.
+
+        Where entries are unknown, this and `project` are estimates, good for a start.
+        """
 
     def project(self, mode: int, basis: Array) -> "Data":
         """The coordinates in an orthonormal basis of one mode."""

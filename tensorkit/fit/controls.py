@@ -1,15 +1,13 @@
 """The options that every iterative solver takes."""
 
-import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
 
-from tensorkit._checks import as_integer, as_nonnegative
+from tensorkit._checks import as_integer, as_nonnegative, as_seed
 from tensorkit._types import RngLike
 from tensorkit.models import Model
 
@@ -43,7 +41,7 @@ class Controls:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function of one argument, but is {callback!r}.")
         self.callback, self.progress = callback, progress
-        self.seed = _as_seed(rng)
+        self.seed = as_seed(rng)
 
     @cached_property
     def rng(self) -> "np.random.Generator":
@@ -58,17 +56,3 @@ class Controls:
             "max_time": self.max_time,
             "rng": self.seed,
         }
-
-
-def _as_seed(rng: RngLike) -> int:
-    """An integer that stands for `rng`, so that every run can be repeated from its options."""
-    if rng is None:
-        return random.SystemRandom().getrandbits(63)
-    if isinstance(rng, Integral):
-        return as_integer(rng, "rng", 0)
-    try:
-        return int(np.random.default_rng(rng).integers(2**63))
-    except (TypeError, ValueError) as error:
-        raise TypeError(
-            f"rng must be an integer, a NumPy Generator or None, not {rng!r}."
-        ) from error

@@ -6,11 +6,12 @@ from enum import StrEnum
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from tensorkit._checks import as_array
 from tensorkit._types import Array
 from tensorkit.models import Model
+from tensorkit.tensors import EntryTensor, Labels, SparseTensor
+from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of
+from tensorkit.tensors.tables import is_table, labelled_frame, positions_in
 
 ModelT = TypeVar("ModelT", bound=Model, covariant=True)
 
@@ -31,8 +32,8 @@ class History(tuple[float, ...]):
 
     seconds: Array
 
-    def __new__(cls, errors: Iterable[float], seconds: Iterable[float] = ()) -> Self:
-        history = super().__new__(cls, map(float, errors))
+    def __new__(cls, relative_error: Iterable[float], seconds: Iterable[float] = ()) -> Self:
+        history = super().__new__(cls, map(float, relative_error))
         history.seconds = np.fromiter(seconds, float)
         return history
 
@@ -60,6 +61,8 @@ class Decomposition(Generic[ModelT]):
         The arguments that repeat the run, seed included: ``solver(x, **result.options)``.
     info : dict
         What is particular to the method, such as a duality gap.
+    labels : Labels or None
+        Those of the data, if it came from a table or from xarray.
     """
 
     method: str
@@ -69,6 +72,7 @@ class Decomposition(Generic[ModelT]):
     history: History
     options: dict[str, Any]
     info: dict[str, Any]
+    labels: Labels | None = None
 
     @property
     def converged(self) -> bool:
@@ -89,15 +93,47 @@ class Decomposition(Generic[ModelT]):
         """Every entry of the model."""
         return self.model.to_dense()
 
-    def predict(self, indices: ArrayLike) -> Array:
-        """The model's entries at `indices`, an integer array of shape (n_entries, ndim)."""
-        return self.model.predict(indices)
+    def predict(self, indices: Any) -> Array:
+        """The model's entries at an (n_entries, ndim) array of positions, or at a frame of labels.
 
-    def impute(self, x: ArrayLike) -> Array:
-        """A copy of x with its unknown entries, and no others, taken from the model."""
-        values = as_array(x, "x")
-        if values.shape != self.model.shape:
-            raise ValueError(f"x has shape {values.shape}, but the model has {self.model.shape}.")
-        filled = values.copy()
-        np.copyto(filled, self.to_dense(), where=np.isnan(values))
-        return filled
+        A frame's columns are matched to the modes by name.
+        """
+        return self.model.predict(self._positions(indices))
+
+    def impute(self, x: Any) -> Any:
+        """An array of x with its unknown entries, and no others, taken from the model.
+
+        A `DataArray` comes back as one.
+        """
+        tensor, labels = as_tensor(x, "x"), labels_of(x)
+        if isinstance(tensor, SparseTensor):
+            raise TypeError("x is sparse, so what is absent is zero and nothing is left to fill.")
+        if tensor.shape != self.model.shape:
+            raise ValueError(f"x has shape {tensor.shape}, but the model has {self.model.shape}.")
+        if labels and self.labels and labels != self.labels:
+            raise ValueError("x has other labels than the data that was fitted, or another order.")
+        filled = tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor.copy()
+        np.copyto(filled, self.to_dense(), where=np.isnan(filled))
+        return x.copy(data=filled) if is_data_array(x) else filled
+
+    def factor_frame(self, mode: int | str) -> Any:
+        """One mode's factor as a data frame, with a row for each label.
+
+        It is of the library that the data came from. In pandas the labels are its index.
+        """
+        labels = self._require_labels("factor_frame", "Use model.factors.")
+        mode = labels.mode(mode)
+        columns = {f"component_{r}": column for r, column in enumerate(self.model.factors[mode].T)}
+        return labelled_frame(labels, mode, columns)
+
+    def _positions(self, indices: Any) -> Any:
+        if not is_table(indices):
+            return indices
+        return positions_in(indices, self._require_labels("A frame", "Pass an array of positions."))
+
+    def _require_labels(self, what: str, advice: str) -> Labels:
+        if self.labels is None:
+            raise ValueError(
+                f"{what} needs labels, but the data that was fitted had none. {advice}"
+            )
+        return self.labels

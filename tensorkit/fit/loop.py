@@ -45,8 +45,6 @@ def run(
     diagnose: Callable[[ModelT, float], str | None] | None = None,
 ) -> Decomposition[ModelT]:
     """Follow a solver's states to the end. `diagnose` may find the last model degenerate."""
-    if data.n_unknown:
-        _warn_of_unobserved_slices(data)
     with serial_blas, np.errstate(under="ignore"):
         state, status, errors, seconds = _iterate(method, data, states, controls)
         model = state.build()
@@ -57,10 +55,13 @@ def run(
             complaint = finding
             if status in (Status.CONVERGED, Status.MAX_ITER):
                 status = Status.DEGENERATE
+    if data.n_unknown:
+        _warn_of_unobserved_slices(data)
     if complaint:
         warnings.warn(f"{method} {complaint}", ConvergenceWarning, stacklevel=3)
     history, info = History(errors, seconds), dict(state.info or {})
-    return Decomposition(method, _unscale(model, data), errors[-1], status, history, options, info)
+    model = _unscale(model, data)
+    return Decomposition(method, model, errors[-1], status, history, options, info, data.labels)
 
 
 def _iterate(

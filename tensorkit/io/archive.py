@@ -14,6 +14,7 @@ from tensorkit._types import Array
 from tensorkit.fit import Decomposition, History, Status
 from tensorkit.io.atomic import replacing
 from tensorkit.models import CPModel, TuckerModel
+from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
 
 FORMAT_VERSION = 1
 _HEADER = "tensorkit"
@@ -26,13 +27,16 @@ _TYPES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "Status": (Status, ("value",)),
     "Decomposition": (
         Decomposition,
-        ("method", "model", "relative_error", "status", "history", "options", "info"),
+        ("method", "model", "relative_error", "status", "history", "options", "info", "labels"),
     ),
+    "Labels": (Labels, ("names", "values", "library")),
+    "SparseTensor": (SparseTensor, ("indices", "values", "shape", "labels")),
+    "ObservedTensor": (ObservedTensor, ("indices", "values", "shape", "labels")),
 }
 
 
 def save(path: str | os.PathLike[str], obj: Any) -> None:
-    """Store a result, a model or an array, under exactly the name given.
+    """Store a result, a model, a tensor or an array, under exactly the name given.
 
     The file holds no pickle. If saving fails, any older file of that name stays as it was.
 
@@ -89,6 +93,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         key = f"array_{len(arrays)}"
         arrays[key] = value
         return {"array": key}
+    if isinstance(value, np.ndarray) and value.ndim == 1 and set(map(type, value)) == {str}:
+        return {"text": value.tolist()}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
     if isinstance(value, list | tuple):
@@ -98,7 +104,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         value = value.item()
     if value is None or isinstance(value, str | int | float):
         return value
-    raise TypeError(f"Cannot save a {name}: save takes results, models and arrays of numbers.")
+    raise TypeError(f"Cannot save a {name}: save takes results, models, tensors and arrays.")
 
 
 def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
@@ -109,10 +115,12 @@ def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
     ((name, content),) = node.items()
     if name == "array":
         return arrays[content]
+    if name == "text":
+        return np.array(content, object)
     if name == "tuple":
         return tuple(_decode(content, arrays))
     fields = {key: _decode(item, arrays) for key, item in content.items()}
     if name == "dict":
         return fields
     make, keys = _TYPES[name]
-    return make(*(fields[key] for key in keys))
+    return make(**{key: fields[key] for key in keys})

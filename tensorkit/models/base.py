@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorkit._checks import as_indices, as_numbers, working_dtype
+from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
-
-# Predictions are made in batches whose work space holds about this many numbers.
-_BATCH_SIZE = 1 << 17
 
 
 class Model(ABC):
@@ -36,8 +34,12 @@ class Model(ABC):
         """Every entry, as an array."""
 
     @abstractmethod
-    def _combine(self, rows: list[Array]) -> Array:
-        """The entries whose factor rows are given, one array of rows for each mode."""
+    def norm(self) -> float:
+        """The Frobenius norm, whatever the scale."""
+
+    @abstractmethod
+    def _entries(self, indices: Array) -> Array:
+        """`predict` for checked indices."""
 
     @abstractmethod
     def _reorder(self, order: Shape) -> Array:
@@ -61,15 +63,7 @@ class Model(ABC):
 
     def predict(self, indices: ArrayLike) -> Array:
         """The entries at `indices`, an integer array of shape (n_entries, ndim)."""
-        indices = as_indices(indices, self.shape)
-        model = self.astype(self.dtype)
-        entries = np.empty(len(indices), self.dtype)
-        step = max(1, _BATCH_SIZE * len(self._coefficients) // self._coefficients.size // 16)
-        for start in range(0, len(indices), step):
-            batch = indices[start : start + step]
-            rows = [factor[batch[:, mode]] for mode, factor in enumerate(model.factors)]
-            entries[start : start + step] = model._combine(rows)
-        return entries
+        return self._entries(as_indices(indices, self.shape))
 
     def astype(self, dtype: DType) -> Self:
         """The model with arrays of `dtype`, shared with this one where they already have it."""
@@ -93,6 +87,11 @@ class Model(ABC):
     def with_factors(self, factors: list[Array]) -> Self:
         """The same weights or core, with other factors."""
         return self._with(self._coefficients, factors)
+
+    def _require_memory(self) -> None:
+        require_memory(
+            self.shape, self.dtype, "to_dense()", "Use predict for the entries you need."
+        )
 
     @classmethod
     def _with(cls, coefficients: Array, factors: list[Array]) -> Self:

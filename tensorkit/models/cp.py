@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorkit._arrays.norms import column_norms
-from tensorkit._arrays.products import balanced_split, khatri_rao, matmul
+from tensorkit._arrays.products import balanced_split, double, khatri_rao, matmul
 from tensorkit._checks import as_numbers
+from tensorkit._entries.products import model_values
 from tensorkit._types import Array, Shape
 from tensorkit.models.base import Model, phases
 
@@ -52,10 +53,20 @@ class CPModel(Model):
 
     def to_dense(self) -> Array:
         """Every entry, as an array."""
+        self._require_memory()
         weights, factors = self.astype(self.dtype)
         cut = balanced_split(self.shape)
         left = khatri_rao([factors[0] * weights, *factors[1:cut]])
         return matmul(left, khatri_rao(factors[cut:]).T).reshape(self.shape)
+
+    def norm(self) -> float:
+        """The Frobenius norm, whatever the scale."""
+        weights, factors = self.astype(double(self.dtype)).normalized()
+        largest = float(weights[0]) or 1.0
+        overlaps = math.prod(factor.conj().T @ factor for factor in factors)
+        return largest * math.sqrt(
+            max((weights / largest @ overlaps @ (weights / largest)).real, 0)
+        )
 
     def normalized(self) -> "CPModel":
         """The same tensor with unit columns and falling, nonnegative weights.
@@ -97,8 +108,8 @@ class CPModel(Model):
     def _coefficients(self) -> Array:
         return self.weights
 
-    def _combine(self, rows: list[Array]) -> Array:
-        return math.prod(rows[1:], start=rows[0]) @ self.weights
+    def _entries(self, indices: Array) -> Array:
+        return model_values(indices, self.factors, self.weights, self.dtype)
 
     def _reorder(self, order: Shape) -> Array:
         return self.weights

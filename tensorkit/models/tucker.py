@@ -7,8 +7,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.products import contract_mode
+from tensorkit._arrays.norms import norm
+from tensorkit._arrays.products import contract_mode, contract_modes, double
 from tensorkit._checks import as_numbers
+from tensorkit._entries.products import model_values
 from tensorkit._types import Array, Shape
 from tensorkit.models.base import Model, phases
 
@@ -49,12 +51,21 @@ class TuckerModel(Model):
 
     def to_dense(self) -> Array:
         """Every entry, as an array."""
+        self._require_memory()
         dense, factors = self.astype(self.dtype)
         dense = np.ascontiguousarray(dense)
         # Each product leaves its mode fastest in memory, so this order ends C-contiguous.
         for mode, factor in enumerate(factors):
             dense = contract_mode(dense, factor.T, mode)
         return dense
+
+    def norm(self) -> float:
+        """The Frobenius norm, whatever the scale."""
+        core, factors = self.astype(double(self.dtype))
+        triangles = {
+            mode: np.transpose(np.linalg.qr(factor, "r")) for mode, factor in enumerate(factors)
+        }
+        return norm(contract_modes(core, triangles))
 
     def with_fixed_signs(self) -> "TuckerModel":
         """The same tensor with each column's largest entry positive."""
@@ -83,11 +94,8 @@ class TuckerModel(Model):
     def _coefficients(self) -> Array:
         return self.core
 
-    def _combine(self, rows: list[Array]) -> Array:
-        partial = rows[0] @ self.core.reshape(len(self.core), -1)
-        for row in rows[1:]:
-            partial = (row[:, None] @ partial.reshape(*row.shape, -1))[:, 0]
-        return partial[:, 0]
+    def _entries(self, indices: Array) -> Array:
+        return model_values(indices, self.factors, self.core, self.dtype)
 
     def _reorder(self, order: Shape) -> Array:
         return self.core.transpose(order)

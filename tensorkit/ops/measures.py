@@ -1,4 +1,4 @@
-"""Norms and inner products, of arrays and of models that are never made dense."""
+"""Norms and inner products of arrays, lists of entries and models. None is made dense."""
 
 import math
 from typing import Any
@@ -7,15 +7,19 @@ import numpy as np
 
 from tensorkit._arrays import norms
 from tensorkit._arrays.eigen import adjoint
-from tensorkit._checks import as_array
 from tensorkit.models import CPModel, Model, TuckerModel
+from tensorkit.ops import sparse
 from tensorkit.ops.products import mttkrp, multi_mode_product
+from tensorkit.tensors import EntryTensor
+from tensorkit.tensors.convert import as_tensor
 
 _DOUBLE = np.dtype(np.float64)
 
 
 def norm(x: Any) -> float:
-    """The Frobenius norm of an array or a model. No square overflows or underflows.
+    """The Frobenius norm of a tensor or a model. No square overflows or underflows.
+
+    That of an `ObservedTensor` is over its known entries.
 
     Examples
     --------
@@ -23,20 +27,18 @@ def norm(x: Any) -> float:
     >>> tk.norm([[3e200, 0], [0, 4e200]]) / 1e200
     5.0
     """
-    if type(x) is np.ndarray or not isinstance(x, Model):
-        return norms.norm(as_array(x, "x"))
-    if isinstance(x, TuckerModel):
-        core, factors = x.astype(x.dtype)
-        return norms.norm(multi_mode_product(core, [np.linalg.qr(f, mode="r") for f in factors]))
-    assert isinstance(x, CPModel)
-    weights, factors = x.normalized()
-    largest = float(weights[0]) or 1.0
-    unit = CPModel(weights / largest, factors)
-    return largest * math.sqrt(max(inner(unit, unit).real, 0.0))
+    if type(x) is np.ndarray and x.dtype is _DOUBLE:
+        return norms.norm(x)
+    x = _as_operand(x, "x")
+    if isinstance(x, Model):
+        return x.norm()
+    return norms.norm(x.values if isinstance(x, EntryTensor) else x)
 
 
 def inner(a: Any, b: Any) -> Any:
-    """Σ conj(a) · b over all entries, for any two of arrays and models of the same shape.
+    """Σ conj(a) · b over all entries, for any two of tensors and models of the same shape.
+
+    With an `ObservedTensor`, the sum is over its known entries.
 
     Examples
     --------
@@ -51,6 +53,10 @@ def inner(a: Any, b: Any) -> Any:
         raise ValueError(f"a has shape {a.shape}, but b has shape {b.shape}.")
     if type(a) is type(b) is np.ndarray:
         return norms.inner(a, b)
+    if isinstance(a, EntryTensor):
+        return sparse.inner(a, b)
+    if isinstance(b, EntryTensor):
+        return sparse.inner(b, a).conjugate()
     if isinstance(a, TuckerModel):
         return inner(a.core, _project(b, a.factors))
     if isinstance(b, TuckerModel) or not isinstance(a, CPModel):
@@ -65,11 +71,7 @@ def inner(a: Any, b: Any) -> Any:
 
 
 def _as_operand(x: Any, name: str) -> Any:
-    return (
-        as_array(x, name)
-        if type(x) is np.ndarray or not isinstance(x, Model)
-        else x.astype(x.dtype)
-    )
+    return x.astype(x.dtype) if isinstance(x, Model) else as_tensor(x, name)
 
 
 def _project(x: Any, bases: list[Any]) -> Any:

@@ -9,6 +9,9 @@ from tensorkit._arrays import products
 from tensorkit._arrays.mttkrp import single_mttkrp
 from tensorkit._checks import as_array, as_mode, in_common_dtype
 from tensorkit._types import Array, Shape
+from tensorkit.ops import sparse
+from tensorkit.ops.sparse import as_operand
+from tensorkit.tensors import SparseTensor
 
 
 def mode_product(x: Any, matrix: Any, mode: int, transpose: bool = False) -> Any:
@@ -16,7 +19,7 @@ def mode_product(x: Any, matrix: Any, mode: int, transpose: bool = False) -> Any
 
     Parameters
     ----------
-    x : array
+    x : array or SparseTensor
     matrix : array of shape (rows, x.shape[mode]), or a vector, which removes the mode
     mode : int
     transpose : bool
@@ -29,9 +32,12 @@ def mode_product(x: Any, matrix: Any, mode: int, transpose: bool = False) -> Any
     >>> tk.mode_product(x, np.ones((5, 3)), 1).shape, tk.mode_product(x, np.ones(3), 1).shape
     ((2, 5, 4), (2, 4))
     """
-    x, matrix = as_array(x, "x"), as_array(matrix, "matrix")
+    x, matrix = as_operand(x, "x"), as_array(matrix, "matrix")
     mode = as_mode(mode, x.shape)
-    x, right = in_common_dtype([x, _as_right_operand(matrix, "matrix", x.shape, mode, transpose)])
+    right = _as_right_operand(matrix, "matrix", x.shape, mode, transpose)
+    if isinstance(x, SparseTensor):
+        return sparse.mode_products(x, {mode: right}, (mode,) * (matrix.ndim == 1))
+    x, right = in_common_dtype([x, right])
     product = products.contract_mode(x, right, mode)
     return product if matrix.ndim == 2 else product.squeeze(mode)[()]
 
@@ -43,7 +49,7 @@ def multi_mode_product(
 
     Parameters
     ----------
-    x : array
+    x : array or SparseTensor
     matrices : matrices or vectors, as for `mode_product`
     modes : distinct modes, optional
         One for each matrix, numbered as in x whatever vectors remove. Left out, all modes in turn.
@@ -56,7 +62,7 @@ def multi_mode_product(
     >>> tk.multi_mode_product(np.ones((2, 3, 4)), [np.ones(4), np.ones(2)], modes=[2, 0])
     array([8., 8., 8.])
     """
-    x = as_array(x, "x")
+    x = as_operand(x, "x")
     matrices = [as_array(matrix, "each of matrices") for matrix in matrices]
     modes = range(x.ndim) if modes is None else [as_mode(mode, x.shape) for mode in modes]
     if len(matrices) != len(modes):
@@ -70,9 +76,11 @@ def multi_mode_product(
         _as_right_operand(matrix, "a matrix", x.shape, mode, transpose)
         for matrix, mode in zip(matrices, modes, strict=True)
     ]
+    removed = tuple(mode for mode, matrix in zip(modes, matrices, strict=True) if matrix.ndim == 1)
+    if isinstance(x, SparseTensor):
+        return sparse.mode_products(x, dict(zip(modes, rights, strict=True)), removed)
     x, *rights = in_common_dtype([x, *rights])
     product = products.contract_modes(x, dict(zip(modes, rights, strict=True)))
-    removed = tuple(mode for mode, matrix in zip(modes, matrices, strict=True) if matrix.ndim == 1)
     return product.squeeze(removed)[()] if removed else product
 
 
@@ -88,7 +96,7 @@ def _as_right_operand(matrix: Array, name: str, shape: Shape, mode: int, transpo
     return right if right.ndim == 2 else right[:, None]
 
 
-def outer(*arrays: Any) -> Array:
+def outer(*arrays: Any) -> Any:
     """The outer product, whose shape is that of all the arrays laid end to end.
 
     Examples
@@ -100,12 +108,13 @@ def outer(*arrays: Any) -> Array:
     """
     if not arrays:
         raise TypeError("outer needs at least one array.")
-    if len(arrays) == 1:
-        return as_array(arrays[0], "the argument").copy()
-    return products.outer([as_array(array, "each argument") for array in arrays])
+    operands: list[Any] = [as_operand(array, "each argument") for array in arrays]
+    if SparseTensor in map(type, operands):
+        return sparse.outer(operands)
+    return products.outer(operands) if len(operands) > 1 else operands[0].copy()
 
 
-def khatri_rao(*matrices: Any) -> Array:
+def khatri_rao(*matrices: Any) -> Any:
     """The column-wise Kronecker product. The rows of the first matrix vary slowest.
 
     Examples
@@ -117,13 +126,15 @@ def khatri_rao(*matrices: Any) -> Array:
            [ 3.,  4.],
            [30., 40.]])
     """
-    arrays = [as_array(matrix, "each matrix") for matrix in matrices]
+    arrays: list[Any] = [as_operand(matrix, "each matrix") for matrix in matrices]
     for array in arrays or [np.empty(0)]:
         if array.ndim != 2 or array.shape[1] != arrays[0].shape[1]:
             raise ValueError(
                 "khatri_rao takes matrices with equally many columns as separate arguments, but "
                 f"the shapes are {[array.shape for array in arrays]}."
             )
+    if SparseTensor in map(type, arrays):
+        return sparse.khatri_rao(arrays)
     return products.khatri_rao(arrays) if len(arrays) > 1 else arrays[0].copy()
 
 
@@ -132,7 +143,7 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
 
     Parameters
     ----------
-    x : array
+    x : array or SparseTensor
     factors : one matrix of shape (size, rank) for each mode
         ``factors[mode]`` is not used, and may be None.
     mode : int
@@ -148,7 +159,7 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
     array([[12.],
            [12.]])
     """
-    x = as_array(x, "x")
+    x = as_operand(x, "x")
     mode = as_mode(mode, x.shape)
     if len(factors) != x.ndim or x.ndim < 2:
         raise ValueError(
@@ -156,12 +167,15 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
             f"there are {len(factors)} factors."
         )
     others = [other for other in range(x.ndim) if other != mode]
-    x, *used = in_common_dtype([x, *[as_array(factors[other], "each factor") for other in others]])
+    used = [as_array(factors[other], "each factor") for other in others]
     for other, factor in zip(others, used, strict=True):
         if factor.ndim != 2 or factor.shape != (x.shape[other], used[0].shape[1]):
             raise ValueError(
                 f"factors[{other}] has shape {factor.shape}, but for x of shape {x.shape} it needs "
                 f"{x.shape[other]} rows, and as many columns as the other factors."
             )
+    if isinstance(x, SparseTensor):
+        return sparse.mttkrp(x, used, mode)
+    x, *used = in_common_dtype([x, *used])
     used.insert(mode, used[0])
     return single_mttkrp(x, used, mode)

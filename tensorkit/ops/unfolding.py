@@ -6,8 +6,11 @@ from functools import cache
 from typing import Any, Literal
 
 from tensorkit._arrays.layout import as_matrix, inverse
-from tensorkit._checks import as_array, as_choice, as_mode, as_shape
-from tensorkit._types import Array, Shape
+from tensorkit._checks import as_choice, as_mode, as_shape
+from tensorkit._types import Shape
+from tensorkit.ops import sparse
+from tensorkit.ops.sparse import as_operand
+from tensorkit.tensors import SparseTensor
 
 
 def unfold(x: Any, mode: int, order: Literal["F", "C"] = "F") -> Any:
@@ -15,7 +18,8 @@ def unfold(x: Any, mode: int, order: Literal["F", "C"] = "F") -> Any:
 
     Parameters
     ----------
-    x : array
+    x : array or SparseTensor
+        A sparse one gives a SciPy sparse array.
     mode : int
         The mode that indexes the rows.
     order : "F" or "C"
@@ -29,12 +33,15 @@ def unfold(x: Any, mode: int, order: Literal["F", "C"] = "F") -> Any:
     >>> tk.unfold(x, 1)[0]
     array([ 1.,  2.,  3., 13., 14., 15.])
     """
-    x = as_array(x, "x")
+    x = as_operand(x, "x")
     mode = as_mode(mode, x.shape)
-    return as_matrix(x, (mode,), _column_modes(x.ndim, mode, order))
+    columns = _column_modes(x.ndim, mode, order)
+    if isinstance(x, SparseTensor):
+        return sparse.unfold(x, mode, columns)
+    return as_matrix(x, (mode,), columns)
 
 
-def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] = "F") -> Array:
+def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] = "F") -> Any:
     """The tensor of `shape` whose unfolding along `mode` is `matrix`: a view of it.
 
     Examples
@@ -44,7 +51,7 @@ def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] 
     >>> np.array_equal(tk.fold(tk.unfold(x, 2), 2, x.shape), x)
     True
     """
-    matrix, shape = as_array(matrix, "matrix"), as_shape(shape)
+    matrix, shape = as_operand(matrix, "matrix"), as_shape(shape)
     mode = as_mode(mode, shape)
     columns = _column_modes(len(shape), mode, order)
     sizes = [shape[other] for other in columns]
@@ -53,6 +60,8 @@ def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] 
             f"matrix has shape {matrix.shape}, but mode {mode} of shape {shape} unfolds to "
             f"{(shape[mode], math.prod(sizes))}."
         )
+    if isinstance(matrix, SparseTensor):
+        return sparse.fold(matrix, mode, columns, shape)
     return matrix.reshape(shape[mode], *sizes).transpose(inverse((mode, *columns)))
 
 

@@ -37,8 +37,8 @@ def cp_als(
 
     Parameters
     ----------
-    x : array
-        A real or complex tensor of order 2 or more.
+    x : array, SparseTensor or ObservedTensor
+        A real or complex tensor of order 2 or more. Only its known entries count.
     rank : int
         The number of components.
     init : "svd", "random" or CPModel
@@ -75,8 +75,6 @@ def cp_als(
     rank = as_integer(rank, "rank")
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_data(x)
-    if data.n_unknown:
-        raise ValueError("x has unknown entries. Use trace_norm_completion.")
     start = as_init(init, ("svd", "random"), CPModel, data, (rank,) * len(data.shape))
     options = {"rank": rank, "init": start, "accelerate": bool(accelerate), **controls.options}
     watch = DivergenceWatch()

@@ -5,7 +5,11 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any, Literal
 
-from tensorkit._arrays.eigen import orthonormalize
+import numpy as np
+
+from tensorkit._arrays.eigen import adjoint, orthonormalize
+from tensorkit._arrays.norms import divide
+from tensorkit._arrays.products import contract_modes
 from tensorkit._checks import as_ranks
 from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_data
@@ -34,8 +38,8 @@ def hooi(
 
     Parameters
     ----------
-    x : array
-        A real or complex tensor of order 2 or more.
+    x : array, SparseTensor or ObservedTensor
+        A real or complex tensor of order 2 or more. Only its known entries count.
     ranks : int or sequence of int
         The size of the core in each mode.
     init : "svd", "random" or TuckerModel
@@ -59,8 +63,6 @@ def hooi(
     """
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_data(x)
-    if data.n_unknown:
-        raise ValueError("x has unknown entries. Use trace_norm_completion.")
     ranks = as_ranks(ranks, data.shape)
     start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
     options = {"ranks": ranks, "init": start, **controls.options}
@@ -70,8 +72,9 @@ def hooi(
 def _sweeps(
     data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
 ) -> Iterator[State[TuckerModel]]:
-    factors = _start(data, ranks, init, controls)
-    problem, gauge = data.tucker_problem(ranks), ErrorGauge(data, controls.tol)
+    start = _start(data, ranks, init, controls)
+    factors = list(start.factors)
+    problem, gauge = data.tucker_problem(start), ErrorGauge(data, controls.tol)
     error = math.inf
     while True:
         for mode in range(len(factors)):
@@ -86,12 +89,15 @@ def _model(core: Array, factors: list[Array]) -> TuckerModel:
     return TuckerModel(core, factors).with_fixed_signs()
 
 
-def _start(data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls) -> list[Array]:
+def _start(data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls) -> TuckerModel:
     if isinstance(init, TuckerModel):
-        factors = init.astype(data.dtype).factors
-    elif init == "random":
-        shapes = zip(data.shape, ranks, strict=True)
-        factors = [random_matrix(controls.rng, shape, data.dtype) for shape in shapes]
-    else:
-        return truncate(data, ranks).factors
-    return [orthonormalize(factor) for factor in factors]
+        core, factors = init.astype(data.dtype)
+        bases = [orthonormalize(factor) for factor in factors]
+        changes = (adjoint(basis) @ factor for basis, factor in zip(bases, factors, strict=True))
+        core = contract_modes(core, {mode: change.T for mode, change in enumerate(changes)})
+        return TuckerModel(divide(core, data.scale), bases)
+    if init == "svd":
+        return truncate(data, ranks)
+    shapes = zip(data.shape, ranks, strict=True)
+    bases = [orthonormalize(random_matrix(controls.rng, shape, data.dtype)) for shape in shapes]
+    return TuckerModel(np.zeros(ranks, data.dtype), bases)

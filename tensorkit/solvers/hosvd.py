@@ -31,7 +31,7 @@ def hosvd(
 
     Parameters
     ----------
-    x : array
+    x : array or SparseTensor
         A real or complex tensor of order 2 or more, with no unknown entries.
     ranks : int or sequence of int, optional
         The size of the core in each mode.
@@ -59,7 +59,7 @@ def hosvd(
     if data.n_unknown:
         raise ValueError(
             "hosvd needs every entry, but x has unknown (NaN or masked) ones. "
-            "Use trace_norm_completion to complete it."
+            "hooi fits the same model to the known ones, and trace_norm_completion completes x."
         )
     if max_error is not None:
         max_error = _as_max_error(max_error, data)

@@ -5,17 +5,22 @@ from typing import Any, TypeVar
 import numpy as np
 
 from tensorkit._checks import as_choice
+from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 from tensorkit.data import Data
 from tensorkit.models import Model
 
 ModelT = TypeVar("ModelT", bound=Model)
+# The present and the best factors, their padded copies, and work space.
+_FACTOR_COPIES = 5
 
 
 def as_init(
     init: Any, names: tuple[str, ...], kind: type[ModelT], data: Data, ranks: Shape
 ) -> str | ModelT:
     """Check that `init` is one of the names, or a finite model of the right kind and size."""
+    rows = _FACTOR_COPIES * sum(data.shape)
+    require_memory((rows, max(ranks)), data.dtype, "Fitting the factors", "Use a lower rank.")
     if isinstance(init, str):
         return as_choice(init, "init", names)
     if not isinstance(init, kind):

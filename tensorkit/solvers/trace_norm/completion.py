@@ -43,7 +43,7 @@ def trace_norm_completion(
 
     Parameters
     ----------
-    x : array
+    x : array or ObservedTensor
         A real tensor of order 2 or more, NaN or masked where unknown.
     penalty : float, optional
         Minimise ``squared_error / 2 + penalty * N(Y)``, the error being over the known entries.

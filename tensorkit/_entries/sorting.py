@@ -1,0 +1,106 @@
+"""Putting entries in order. No linear index is formed, so any shape works."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tensorkit import _kernels
+from tensorkit._types import Array, Shape
+
+# Below this many entries NumPy's sort is done before a kernel has loaded.
+_KERNEL_ENTRIES = 1 << 13
+# Moving one entry to a random place takes about as long as this many multiply-adds.
+ENTRY_WORK = 150
+
+
+class Groups(NamedTuple):
+    """Entries sorted into groups; group g is ``starts[g]:starts[g + 1]``."""
+
+    values: Array
+    indices: Array
+    starts: Array
+
+
+def require_short_modes(shape: Shape) -> None:
+    """Kernels take 32-bit indices."""
+    if max(shape) >= 2**31:
+        raise ValueError(
+            f"x has shape {shape}, but products and fits take modes of fewer than 2³¹ indices. "
+            "Number the indices that occur from 0, as from_table does."
+        )
+
+
+def cells_where(mask: Array) -> Array:
+    """The indices of the true cells, in dictionary order."""
+    return np.stack(np.unravel_index(np.flatnonzero(mask), mask.shape), axis=1, dtype=np.int32)
+
+
+def group_by_mode(
+    indices: Array, values: Array, mode: int, size: int, kept: Sequence[int]
+) -> Groups:
+    """One group for each index of a mode, in stable order, with the `kept` columns."""
+    # Each task has a counter for each index, which must not outweigh the entries.
+    n_tasks = _kernels.tasks.task_count(len(values) * ENTRY_WORK, min(4, len(values) // size))
+    counts = np.zeros((n_tasks, size), np.int64)
+    _kernels.sorting.count(indices, mode, counts, n_tasks)
+    starts = np.concatenate([[0], np.cumsum(counts.sum(axis=0))])
+    places = starts[:-1] + np.cumsum(counts, axis=0) - counts
+    new_values, new_indices = np.empty_like(values), np.empty((len(values), len(kept)), np.int32)
+    columns = np.array(kept, np.int64)
+    _kernels.sorting.scatter(
+        values, indices, mode, columns, places, new_values, new_indices, n_tasks
+    )
+    return Groups(new_values, new_indices, starts)
+
+
+def sort_entries(indices: Array, values: Array, sizes: Shape) -> tuple[Array, Array]:
+    """Sort stably by the leading columns, whose `sizes` are given, the first deciding first."""
+    keys = indices[:, : len(sizes)]
+    if len(values) < _KERNEL_ENTRIES or max(sizes) > 4 * len(values) or indices.dtype != np.int32:
+        order = np.lexsort(keys.T[::-1])
+        return indices[order], values[order]
+    if not _kernels.sorting.is_sorted(keys):
+        for mode in reversed(range(len(sizes))):
+            values, indices, _ = group_by_mode(
+                indices, values, mode, sizes[mode], range(indices.shape[1])
+            )
+    return indices, values
+
+
+def run_starts(keys: Array) -> Array:
+    """Where each run of equal rows begins, and then the number of rows."""
+    begins = np.zeros(len(keys) + 1, bool)
+    for column in keys.T:
+        begins[1:-1] |= column[1:] != column[:-1]
+    begins[[0, -1]] = True
+    return np.flatnonzero(begins)
+
+
+def group_by_modes(
+    indices: Array, values: Array, shape: Shape, modes: Sequence[int], kept: Sequence[int]
+) -> tuple[Array, Groups]:
+    """One group for each combination of indices of `modes` that occurs, and those combinations."""
+    indices = indices.take([*modes, *kept], axis=1)
+    if modes:
+        indices, values = sort_entries(indices, values, tuple(shape[mode] for mode in modes))
+    starts = run_starts(indices[:, : len(modes)])
+    rest = np.ascontiguousarray(indices[:, len(modes) :], np.int32)
+    return indices[starts[:-1], : len(modes)], Groups(values, rest, starts)
+
+
+class ModeGroups(dict[int, Groups]):
+    """Sorted entries, grouped by each mode as that is first asked for, with the other columns."""
+
+    def __init__(self, indices: Array, values: Array, shape: Shape) -> None:
+        self._indices, self._values, self._shape = indices, values, shape
+
+    def __missing__(self, mode: int) -> Groups:
+        if mode == 0:
+            counts = np.zeros((1, self._shape[0]), np.int64)
+            _kernels.sorting.count(self._indices, 0, counts, 1)
+            self[0] = Groups(self._values, self._indices[:, 1:], np.append(0, np.cumsum(counts)))
+        else:
+            others = [other for other in range(len(self._shape)) if other != mode]
+            self[mode] = group_by_mode(self._indices, self._values, mode, self._shape[mode], others)
+        return self[mode]

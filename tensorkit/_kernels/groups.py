@@ -1,0 +1,118 @@
+"""What the kernels on entries share.
+
+Entries come sorted into groups, usually one for each row of the output; `starts` says where each
+group begins. Factors come as one `table` of padded rows, with a `layout` that gives, for each
+column of the indices, its factor's first row and rank.
+
+Tasks take equal numbers of entries, however skewed the groups are. A task that begins inside a
+group writes that part to a spare row of its own, after the last group's, and names the group in
+`heads` so that the caller can add it.
+"""
+
+from typing import Any
+
+from tensorkit._kernels.jit import Counts, Counts2, Indices, Rows2, helper
+from tensorkit._kernels.pointers import Pointer, address, prefetch
+from tensorkit._kernels.tasks import share
+from tensorkit._kernels.tile import OVERWRITE, multiply_block
+from tensorkit._kernels.vectors import lanes, load, splat, store
+
+# How many entries ahead to ask for factor rows, and how many to gather before multiplying.
+AHEAD, BATCH = 12, 96
+
+
+@helper
+def _group_of(starts: Counts, entry: int) -> int:
+    low, high = 0, len(starts)
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if starts[middle] <= entry else (low, middle)
+    return low
+
+
+@helper
+def claim_entries(starts: Counts, heads: Counts, task: int, board: Counts) -> tuple[int, int, int]:
+    """The task's first entry, the one after its last, and the group of the first."""
+    first, stop = share(starts[-1] - starts[0], 1, task, board)
+    heads[task] = _group_of(starts, first + starts[0])
+    return first + starts[0], stop + starts[0], heads[task]
+
+
+@helper
+def claim_groups(starts: Counts, task: int, board: Counts) -> tuple[int, int]:
+    """A range of whole groups, with about the task's share of the entries."""
+    first, stop = share(starts[-1] - starts[0], 1, task, board)
+    return _group_of(starts, first + starts[0]), _group_of(starts, stop + starts[0])
+
+
+@helper
+def output_row(starts: Counts, group: int, first: int, task: int) -> int:
+    return group if starts[group] >= first else len(starts) - 1 + task
+
+
+@helper
+def kronecker_rows(
+    indices: Indices,
+    span: tuple[int, int],
+    columns: tuple[int, int],
+    table: Rows2,
+    layout: Counts2,
+    out: Pointer,
+    step: int,
+) -> None:
+    """Multiply the number at the start of each row of `out` by its entry's Kronecker product.
+
+    The product is of the factor rows of a range of columns, the first varying slowest.
+    """
+    rows, width = address(table, 0), table.shape[1]
+    for entry in range(*span):
+        target, length = address(out, (entry - span[0]) * step), 1
+        for column in range(*columns):
+            base, rank = layout[column, 0], layout[column, 1]
+            if entry + AHEAD < len(indices):
+                prefetch(address(rows, (base + indices[entry + AHEAD, column]) * width))
+            row = address(rows, (base + indices[entry, column]) * width)
+            # From the back, so that no number is overwritten before it is used.
+            for i in range(length - 1, -1, -1):
+                scale = splat(rows, target[i])
+                for r in range(0, rank, lanes(rows)):
+                    store(scale * load(row, r, lanes(rows)), target, i * rank + r, rank - r)
+            length *= rank
+
+
+@helper
+def design_rows(
+    indices: Indices,
+    span: tuple[int, int],
+    table: Rows2,
+    layout: Counts2,
+    core: Rows2,
+    rank: int,
+    room: Any,
+    out: Pointer,
+    step: int,
+) -> None:
+    """For each entry, the vector that gives the model's value with the remaining factor's row.
+
+    In CP, where `core` is empty, that is the entry-wise product of the other factors' rows. In
+    Tucker it is their Kronecker product, formed in `room`, times the padded `core`.
+    """
+    rows, width, count = address(table, 0), table.shape[1], span[1] - span[0]
+    if len(core):
+        for i in range(count):
+            room[i * len(core)] = 1
+        kronecker_rows(indices, span, (0, len(layout)), table, layout, room, len(core))
+        right = (address(core, 0), core.shape[1], 1)
+        multiply_block(
+            (room, len(core), 1), right, (out, step, 1), (count, len(core), rank), OVERWRITE
+        )
+        return
+    for column in range(len(layout)):
+        factor = address(rows, layout[column, 0] * width)
+        for i in range(count):
+            row = address(factor, indices[span[0] + i, column] * width)
+            for r in range(0, rank, lanes(rows)):
+                product = load(row, r, lanes(rows))
+                if column:
+                    product = product * load(out, i * step + r, lanes(rows))
+                store(product, out, i * step + r, lanes(rows))

@@ -1,0 +1,58 @@
+"""A stable counting sort of entries by one column of their indices."""
+
+from tensorkit._kernels.jit import Counts, Counts2, Indices, Kernel, Out1, OutIndices, Rows1
+from tensorkit._kernels.pointers import address, prefetch
+from tensorkit._kernels.tasks import SharedKernel, first_task, next_task, share
+
+
+@SharedKernel
+def count(indices: Indices, column: int, counts: Counts2, board: Counts) -> None:
+    """How often each index occurs in each task's share of the entries."""
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(indices), 1, task, board)
+        for entry in range(first, stop):
+            counts[task, indices[entry, column]] += 1
+        task = next_task(board)
+
+
+@SharedKernel
+def scatter(
+    values: Rows1,
+    indices: Indices,
+    column: int,
+    kept: Counts,
+    places: Counts2,
+    new_values: Out1,
+    new_indices: OutIndices,
+    board: Counts,
+) -> None:
+    """Move entries, with their `kept` columns, to each task's next place for their index."""
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(indices), 1, task, board)
+        for entry in range(first, stop):
+            if entry + 16 < stop:
+                soon = places[task, indices[entry + 16, column]]
+                prefetch(address(new_values, soon))
+                prefetch(address(new_indices, soon * len(kept)))
+            place = places[task, indices[entry, column]]
+            places[task, indices[entry, column]] = place + 1
+            new_values[place] = values[entry]
+            for slot in range(len(kept)):
+                new_indices[place, slot] = indices[entry, kept[slot]]
+        task = next_task(board)
+
+
+@Kernel
+def is_sorted(indices: Indices) -> bool:
+    """Whether no row comes before the one above it, in dictionary order."""
+    for entry in range(1, len(indices)):
+        column = 0
+        while (
+            column < indices.shape[1] - 1 and indices[entry, column] == indices[entry - 1, column]
+        ):
+            column += 1
+        if indices[entry, column] < indices[entry - 1, column]:
+            return False
+    return True

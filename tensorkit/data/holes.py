@@ -1,0 +1,108 @@
+"""Data held as one array that is NaN where unknown."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from tensorkit._arrays.norms import squared_norm
+from tensorkit._arrays.products import double
+from tensorkit._arrays.subspace import Subspace
+from tensorkit._entries.equations import Sample
+from tensorkit._entries.sorting import ENTRY_WORK, cells_where
+from tensorkit._types import Array, Shape
+from tensorkit.data.dense import DenseData
+from tensorkit.data.hole_equations import AllButHoles, OverAllCells
+from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
+from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
+from tensorkit.models import TuckerModel
+
+# Up to this share of holes, refilling them converges about as fast as if there were none.
+_FEW_HOLES = 0.3
+# Visiting one cell of an array takes about as long as this many multiply-adds.
+_CELL_WORK = 30
+
+
+class DataWithHoles(DenseData):
+    """Each problem works from the holes, the known cells or all cells, whichever is least work."""
+
+    def __init__(self, values: Array, unknown: Array, squared_norm: float, scale: float) -> None:
+        super().__init__(values, squared_norm, scale)
+        self._unknown, self.n_unknown = unknown, int(np.count_nonzero(unknown))
+        self._hole_share = self.n_unknown / values.size
+
+    def unobserved(self, mode: int) -> Array:
+        return np.flatnonzero(self._slice_shares[mode] == 1)
+
+    def cp_problem(self, rank: int) -> CPProblem:
+        ranks = (rank,) * len(self.shape)
+        per_entry, per_cell = len(ranks) * (ENTRY_WORK + rank**2), _CELL_WORK + rank**2
+        if (1 - self._hole_share) * per_entry < per_cell and not self._has_few_holes():
+            return RowWiseCP(self, self._known(ranks).equations)
+        zeroed = np.where(self._unknown, 0, self._values).astype(double(self.dtype), copy=False)
+        if self._hole_share * per_entry < per_cell and self._has_few_holes():
+            empty = [shares == 1 for shares in self._slice_shares]
+            return RowWiseCP(self, AllButHoles(zeroed, rank, cells_where(self._unknown), empty))
+        return RowWiseCP(self, OverAllCells(zeroed, rank, ~self._unknown))
+
+    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
+        if self._has_few_holes():
+            return _Refilling(self._values.copy("K"), self._unknown, start)
+        return RowWiseTucker(self, self._known(start.ranks), start)
+
+    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
+        return self._guess.leading_subspace(mode, rank, budget)
+
+    def project(self, mode: int, basis: Array) -> Data:
+        return self._guess.project(mode, basis)
+
+    @cached_property
+    def _guess(self) -> DenseData:
+        """An unbiased estimate of the whole tensor, if the holes fall at random."""
+        guess = np.where(self._unknown, 0, self._values)
+        mean = guess.mean() / (1 - self._hole_share)
+        guess += (guess - mean) * (self._hole_share / (1 - self._hole_share))
+        np.copyto(guess, mean, where=self._unknown)
+        return DenseData(guess, squared_norm(guess), self.scale)
+
+    @cached_property
+    def _slice_shares(self) -> list[Array]:
+        """For each mode, the share of each slice that is unknown."""
+        modes = set(range(len(self.shape)))
+        return [self._unknown.mean(axis=tuple(modes - {mode})) for mode in sorted(modes)]
+
+    def _has_few_holes(self) -> bool:
+        """Whether that holds for each slice too, the wholly unknown ones aside."""
+        worst = max(shares[shares < 1].max() for shares in self._slice_shares)
+        return self._hole_share <= _FEW_HOLES and worst <= 2 * _FEW_HOLES
+
+    def _known(self, ranks: Shape) -> Sample:
+        known = ~self._unknown
+        return Sample(cells_where(known), self._values[known], self.shape, ranks)
+
+
+class _Refilling:
+    """Orthogonal iteration on a copy whose holes take the model's values after each sweep."""
+
+    def __init__(self, filled: Array, unknown: Array, start: TuckerModel) -> None:
+        self._filled, self._unknown = filled, unknown
+        n_holes = np.count_nonzero(unknown)
+        by_entry = n_holes * (ENTRY_WORK + start.core.size) < filled.size * _CELL_WORK
+        self._holes = cells_where(unknown) if by_entry else None
+        self._refill(start)
+
+    def best_factor(self, factors: Sequence[Array], mode: int) -> Array:
+        return self._problem.best_factor(factors, mode)
+
+    def core(self, factors: Sequence[Array]) -> tuple[Array, Estimate]:
+        core, (squares, noise) = self._problem.core(factors)
+        before = self._fill
+        self._refill(TuckerModel(core, factors))
+        return core, Estimate(squares - squared_norm(self._fill - before), noise)
+
+    def _refill(self, model: TuckerModel) -> None:
+        if self._holes is None:
+            self._filled[self._unknown] = self._fill = model.to_dense()[self._unknown]
+        else:
+            self._filled[tuple(self._holes.T)] = self._fill = model.predict(self._holes)
+        self._problem = DenseData(self._filled, squared_norm(self._filled)).tucker_problem(model)

@@ -1,0 +1,39 @@
+"""From whatever a user passes as a tensor to an array or a list of entries."""
+
+from typing import Any
+
+import numpy as np
+
+from tensorkit._checks import as_array
+from tensorkit._types import Array
+from tensorkit.tensors.entries import (
+    EntryTensor,
+    ObservedTensor,
+    SparseTensor,
+    is_instance,
+    is_sparse_array,
+)
+from tensorkit.tensors.labels import Labels
+
+
+def as_tensor(x: Any, name: str) -> Array | EntryTensor:
+    if type(x) is np.ndarray:
+        return as_array(x, name)
+    if isinstance(x, EntryTensor):
+        return x
+    if is_data_array(x):
+        return as_tensor(x.data, name)
+    if is_sparse_array(x):
+        unknown = np.isnan(getattr(x, "fill_value", 0))
+        return (ObservedTensor if unknown else SparseTensor).from_sparse(x)
+    return as_array(x, name)
+
+
+def is_data_array(x: Any) -> bool:
+    return is_instance(x, "xarray", "DataArray")
+
+
+def labels_of(x: Any) -> Labels | None:
+    if is_data_array(x):
+        return Labels([str(name) for name in x.dims], [x[name].to_numpy() for name in x.dims])
+    return x.labels if isinstance(x, EntryTensor) else None
