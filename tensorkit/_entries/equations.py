@@ -1,18 +1,16 @@
 """Normal equations over a sample of a tensor's cells, one set for each row of a factor."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from tensorkit import _kernels
 from tensorkit._arrays.products import contract_mode, double
+from tensorkit._arrays.systems import Systems
 from tensorkit._entries import products
 from tensorkit._entries.sorting import ModeGroups
 from tensorkit._entries.table import FactorTable
 from tensorkit._types import Array, Shape
 
 # The equations of this many numbers are formed at once, so that they stay in cache.
-_CHUNK_SIZE = 1 << 20
+_CHUNK_SIZE = 1 << 19
 
 
 class Sample:
@@ -26,15 +24,16 @@ class Sample:
 
     def equations(
         self, factors: Sequence[Array], mode: int, core: Array | None = None
-    ) -> Iterator[Array]:
-        """Chunks of each row's [Z v]ᴴ[Z v], as upper triangles. With no core, the model is CP."""
+    ) -> Iterator[Systems]:
+        """Each row's normal equations, a chunk of rows at a time. With no core, the model is CP."""
         groups, rank = self._groups[mode], self._ranks[mode]
         table = self._table.without(factors, mode)
         matrix = products.core_matrix(core, mode, self.dtype)
         step = max(_CHUNK_SIZE // (rank + 1) ** 2, 64)
         for row in range(0, len(groups.starts) - 1, step):
             chunk = groups._replace(starts=groups.starts[row : row + step + 1])
-            yield products.row_equations(chunk, table, matrix, rank)
+            bordered = products.row_equations(chunk, table, matrix, rank)
+            yield Systems(bordered[:, :-1, :-1], bordered[:, :-1, -1])
 
     def predict(self, factors: Sequence[Array], coefficients: Array) -> Array:
         return products.model_values(self.indices, factors, coefficients, self.dtype)
@@ -45,15 +44,3 @@ class Sample:
         groups = self._groups[0]._replace(values=values)
         slices = products.kronecker_sums(groups, self._table.without(conjugates, 0))
         return contract_mode(slices, conjugates[0].astype(self.dtype, copy=False), 0)
-
-
-def solve_each(chunks: Iterable[Array], ridge: float = 0.0) -> tuple[Array, float]:
-    """The rows that solve their equations, and the squared norm that they explain."""
-    rows, total = [], 0.0
-    for equations in chunks:
-        size, rank = len(equations), equations.shape[1] - 1
-        rows.append(np.empty((size, rank), equations.dtype))
-        explained = np.empty(_kernels.tasks.task_count(size * rank**2 * (rank + 60), 16))
-        _kernels.observed.solve_each(equations, ridge, rows[-1], explained, len(explained))
-        total += sum(explained.tolist())
-    return np.concatenate(rows), total

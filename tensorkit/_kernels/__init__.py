@@ -19,6 +19,7 @@ if TYPE_CHECKING:
         sorting,
         sparse,
         sums,
+        systems,
         tasks,
     )
 
@@ -33,6 +34,7 @@ __all__ = [
     "sorting",
     "sparse",
     "sums",
+    "systems",
     "tasks",
 ]
 

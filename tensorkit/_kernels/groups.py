@@ -12,10 +12,10 @@ group writes that part to a spare row of its own, after the last group's, and na
 from typing import Any
 
 from tensorkit._kernels.jit import Counts, Counts2, Indices, Rows2, helper
-from tensorkit._kernels.pointers import Pointer, address, prefetch
+from tensorkit._kernels.pointers import Pointer, address, least, prefetch, steps
 from tensorkit._kernels.tasks import share
 from tensorkit._kernels.tile import OVERWRITE, multiply_block
-from tensorkit._kernels.vectors import lanes, load, splat, store
+from tensorkit._kernels.vectors import lanes, load, load_whole, put, splat, store, wide
 
 # How many entries ahead to ask for factor rows, and how many to gather before multiplying.
 AHEAD, BATCH = 12, 96
@@ -107,12 +107,20 @@ def design_rows(
             (room, len(core), 1), right, (out, step, 1), (count, len(core), rank), OVERWRITE
         )
         return
-    for column in range(len(layout)):
-        factor = address(rows, layout[column, 0] * width)
-        for i in range(count):
-            row = address(factor, indices[span[0] + i, column] * width)
-            for r in range(0, rank, lanes(rows)):
-                product = load(row, r, lanes(rows))
-                if column:
-                    product = product * load(out, i * step + r, lanes(rows))
-                store(product, out, i * step + r, lanes(rows))
+    index, index_step, bases = address(indices, 0), steps(indices)[0], address(layout, 0)
+    n_factors, last, one = len(layout), len(indices) - 1, wide(table, 1)
+    r = 0
+    while r < rank:
+        first = address(rows, bases[0] * width + r)
+        for entry in range(span[0], span[1]):
+            here = address(index, entry * index_step)
+            soon = address(index, least(entry + AHEAD, last) * index_step)
+            prefetch(address(first, soon[0] * width))
+            product, column = load_whole(one, first, here[0] * width), 1
+            while column < n_factors:
+                factor = address(rows, bases[2 * column] * width + r)
+                prefetch(address(factor, soon[column] * width))
+                product = product * load_whole(one, factor, here[column] * width)
+                column += 1
+            put(address(out, (entry - span[0]) * step + r), 0, product)
+        r += lanes(rows)

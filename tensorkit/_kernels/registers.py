@@ -95,6 +95,14 @@ class Registers:
             return vector
         return self.builder.fmul(vector, ir.Constant(self.type, [1.0, -1.0] * self.lanes))
 
+    def inverse_root(self, vector: ir.Value) -> ir.Value:
+        """1 / √x of the real parts, and 0 where they are not positive."""
+        builder = self.builder
+        root = _call(builder, f"llvm.sqrt.v{self.type.count}f{self._bits}", self.type, [vector])
+        ones = ir.Constant(self.type, [1.0, 0.0][: self.parts] * self.lanes)
+        positive = builder.fcmp_ordered(">", builder.fmul(vector, ones), self.zero)
+        return builder.select(positive, builder.fdiv(ones, root), self.zero)
+
     def transpose(self, rows: list[ir.Value]) -> list[ir.Value]:
         """Transpose a square of `lanes` vectors, by log2(lanes) perfect shuffles."""
         half = self.lanes // 2

@@ -8,6 +8,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 from tensorkit._kernels.registers import (
@@ -114,10 +115,13 @@ def splat(_: Any, like: Any, number: Any) -> Any:
 
 @intrinsic
 def total(_: Any, vector: Any) -> Any:
-    """The sum of the lanes of a real vector."""
+    """The sum of the lanes."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        return builder.extract_element(vector.registers(builder).total(args[0]), integer(0))
+        registers = vector.registers(builder)
+        sums = registers.total(args[0])
+        parts = [builder.extract_element(sums, integer(part)) for part in range(registers.parts)]
+        return cgutils.make_anonymous_struct(builder, parts) if len(parts) > 1 else parts[0]
 
     return vector.dtype(vector), emit
 
@@ -131,6 +135,41 @@ def where_known(_: Any, entries: Any, values: Any) -> Any:
         return builder.select(known, args[1], values.registers(builder).zero)
 
     return values(entries, values), emit
+
+
+@intrinsic
+def conjugate(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, args: vector.registers(builder).conjugate(*args)
+
+
+@intrinsic
+def inverse_root(_: Any, vector: Any) -> Any:
+    return vector(vector), lambda _, builder, __, args: vector.registers(builder).inverse_root(
+        *args
+    )
+
+
+@intrinsic
+def get(_: Any, source: Any, slot: Any) -> Any:
+    """The vector in a slot of memory that holds one whole vector after another."""
+    vector = _register_of(source)
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        offset = builder.mul(args[1], integer(vector.lanes))
+        return vector.registers(builder).load(builder.gep(args[0], [offset]))
+
+    return vector(source, types.int64), emit
+
+
+@intrinsic
+def put(_: Any, target: Any, slot: Any, vector: Any) -> Any:
+    """The reverse of `get`."""
+
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
+        offset = builder.mul(args[1], integer(vector.lanes))
+        vector.registers(builder).store(args[2], builder.gep(args[0], [offset]))
+
+    return types.void(target, types.int64, vector), emit
 
 
 def _define(python_operator: Any, operation: Any) -> None:

@@ -6,6 +6,7 @@ from math import prod
 import numpy as np
 
 from tensorkit._arrays.mttkrp import DimensionTree
+from tensorkit._arrays.systems import Systems
 from tensorkit._entries.equations import Sample
 from tensorkit._types import Array
 
@@ -44,16 +45,15 @@ class AllButHoles(_OverArray):
         self._holes, self._empty = Sample(holes, values, zeroed.shape, [rank] * zeroed.ndim), empty
         self._grams = _PerFactor(lambda factor: factor.conj().T.astype(self._dtype) @ factor)
 
-    def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Array]:
-        grams = self._grams(factors, mode)
-        shared = prod(grams[:mode] + grams[mode + 1 :])
+    def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Systems]:
+        whole = self._grams(factors, mode)
+        shared = prod(whole[:mode] + whole[mode + 1 :])
         right, rows = self._right_sides(factors, mode), slice(0)
-        for chunk in self._holes.equations(factors, mode):
-            rows = slice(rows.stop, rows.stop + len(chunk))
-            chunk[:, :-1, :-1] = shared - chunk[:, :-1, :-1]
-            chunk[:, :-1, -1] = right[rows]
-            chunk[self._empty[mode][rows]] = 0  # The difference would leave rounding there.
-            yield chunk
+        for holes, _ in self._holes.equations(factors, mode):
+            rows = slice(rows.stop, rows.stop + len(holes))
+            grams = shared - holes
+            grams[self._empty[mode][rows]] = 0  # The difference would leave rounding there.
+            yield Systems(grams, right[rows])
 
 
 class OverAllCells(_OverArray):
@@ -65,13 +65,9 @@ class OverAllCells(_OverArray):
         self._counts = DimensionTree(known.astype(zeroed.dtype), len(self._upper[0]))
         self._pairs = _PerFactor(self._pair_products)
 
-    def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Array]:
-        right = self._right_sides(factors, mode)
-        size, rank = right.shape
-        equations = np.empty((size, rank + 1, rank + 1), self._dtype)
-        equations[:, *self._upper] = self._counts.mttkrp(self._pairs(factors, mode), mode)
-        equations[:, :-1, -1] = right
-        yield equations
+    def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Systems]:
+        grams = self._counts.mttkrp(self._pairs(factors, mode), mode)
+        yield Systems(grams, self._right_sides(factors, mode))
 
     def _pair_products(self, factor: Array) -> Array:
         first, second = (factor.take(columns, axis=1) for columns in self._upper)

@@ -10,12 +10,13 @@ import numpy as np
 from tensorkit._arrays.eigen import adjoint, orthonormalize
 from tensorkit._arrays.norms import squared_norm
 from tensorkit._arrays.products import contract_mode
-from tensorkit._entries.equations import Sample, solve_each
+from tensorkit._arrays.systems import Systems, solve_each
+from tensorkit._entries.equations import Sample
 from tensorkit._types import Array
 from tensorkit.data.protocol import Data, Estimate
 from tensorkit.models import TuckerModel
 
-Equations = Callable[[Sequence[Array], int], Iterable[Array]]
+Equations = Callable[[Sequence[Array], int], Iterable[Systems]]
 """A mode's equations given the other factors, in the chunks that `solve_each` takes."""
 
 _EPS = float(np.finfo(float).eps)
