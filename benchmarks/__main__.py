@@ -12,6 +12,9 @@ from benchmarks import report
 from benchmarks.cases import Sizes
 from benchmarks.suites import SUITES
 
+# On few cores, GenTen's sparse MTTKRP loses more to atomic updates than it gains from threads.
+SETTINGS = {("sparse", "GenTen"): {"OMP_NUM_THREADS": "1"}}
+
 
 def run_suite(suite: str, seed: int, smoke: bool) -> Iterator[report.Row]:
     cases = list(SUITES[suite](Sizes(seed, smoke)))
@@ -23,7 +26,8 @@ def run_suite(suite: str, seed: int, smoke: bool) -> Iterator[report.Row]:
             output = Path(folder, "measured.json")
             task = json.dumps([suite, library, seed, smoke, str(output)])
             command = [sys.executable, "-m", "benchmarks.worker", task]
-            subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+            environment = os.environ | SETTINGS.get((suite, library), {})
+            subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
             libraries[library] = json.loads(output.read_text())
     for number, case in enumerate(cases):
         measured = {name: rows[number] for name, rows in libraries.items() if rows[number]}

@@ -30,19 +30,19 @@ class Sizes:
     """Draws shapes and ranks from a seed, so that none is one that the code was tuned to."""
 
     def __init__(self, seed: int, smoke: bool) -> None:
-        self._rng, self._smoke = np.random.default_rng(seed), smoke
+        self._rng, self.smoke = np.random.default_rng(seed), smoke
 
     def near(self, *sizes: int) -> tuple[int, ...]:
         return self.exactly(*(round(size * self._rng.uniform(0.88, 1.12)) for size in sizes))
 
     def exactly(self, *sizes: int) -> tuple[int, ...]:
-        return tuple(min(size, 16) if self._smoke else size for size in sizes)
+        return tuple(min(size, 16) if self.smoke else size for size in sizes)
 
     def rank(self, low: int, high: int) -> int:
-        return 2 if self._smoke else int(self._rng.integers(low, high + 1))
+        return 2 if self.smoke else int(self._rng.integers(low, high + 1))
 
     def count(self, number: int) -> int:
-        return min(number, 1500) if self._smoke else number
+        return min(number, 1500) if self.smoke else number
 
 
 def times(shape: tuple[int, ...]) -> str:

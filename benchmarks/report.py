@@ -40,7 +40,7 @@ def _duration(seconds: float) -> str:
 
 def table_line(row: Row) -> str:
     case, ours, name, peer = row
-    memories = [ours["memory"], None if name == "GenTen" else peer["memory"]]
+    memories = [ours["memory"], peer["memory"]]
     cells = [
         case.job,
         case.label,

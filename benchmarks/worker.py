@@ -24,16 +24,18 @@ def measure(case: Case, library: str, seed: int, smoke: bool) -> dict[str, Any]:
     error = error_of(result) if error_of else None
     del result
     seconds = timeit.timeit(call, number=1)
-    if not smoke and seconds < 10 * _SECONDS_FOR_REPEATS:
+    if not smoke and seconds < 4 * _SECONDS_FOR_REPEATS:
         number = max(1, int(0.002 / seconds))
         repeat = int(np.clip(_SECONDS_FOR_REPEATS / seconds / number, 2, 30))
         seconds = min(seconds, min(timeit.repeat(call, number=number, repeat=repeat)) / number)
+    size = getattr(arguments[0], "nbytes", None)
+    if not size or library == "GenTen":  # tracemalloc does not see GenTen's memory.
+        return {"seconds": seconds, "error": error, "memory": None}
     tracemalloc.start()
     call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    size = getattr(arguments[0], "nbytes", None)
-    return {"seconds": seconds, "error": error, "memory": size and peak / size}
+    return {"seconds": seconds, "error": error, "memory": peak / size}
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ threads spin against ours. A pool of plain threads running `nogil` kernels has n
 import os
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 from typing import Any
@@ -88,7 +89,10 @@ class _Pool:
     def _serve(self) -> None:
         while True:
             function, arguments = self._jobs.get()
-            function(*arguments)
+            # A job can only fail before it claims a task, as when it starts so late that its arrays
+            # have been made read-only. The caller does every task that is left.
+            with suppress(Exception):
+                function(*arguments)
             del arguments  # An idle thread must not keep the caller's arrays alive.
 
     def after_fork(self) -> None:

@@ -8,13 +8,13 @@ from tensorkit._arrays.eigen import adjoint, all_eigenvectors
 from tensorkit._arrays.products import matmul, mode_gram, sum_of_products
 from tensorkit._types import Array, DType
 
-_RESIDUAL = 1e-11
-_MOST_STEPS = 200
+# The relative residual to reach, and the most steps to take: for an answer, and for a start.
+_EXACT, _ROUGH = (1e-11, 200), (1e-2, 12)
 _BLOCKS_HELD = 4
 
 
 def dominant_eigenvectors(
-    times: Callable[[Array], Array], size: int, rank: int, dtype: DType
+    times: Callable[[Array], Array], size: int, rank: int, dtype: DType, rough: bool = False
 ) -> tuple[Array, Array]:
     """The `rank` largest eigenvalues and their vectors, by block Lanczos with thick restarts.
 
@@ -28,7 +28,8 @@ def dominant_eigenvectors(
         np.random.default_rng(0).standard_normal((size, width)).astype(dtype), None
     )
     used = 0
-    for _ in range(_MOST_STEPS):
+    tolerance, most_steps = _ROUGH if rough else _EXACT
+    for _ in range(most_steps):
         new, used = slice(used, used + fresh.shape[1]), used + fresh.shape[1]
         basis[:, new], images[:, new] = fresh, times(fresh)
         small[new, :used] = _overlaps(images[:, new], basis[:, :used])
@@ -37,7 +38,7 @@ def dominant_eigenvectors(
         vectors = matmul(basis[:, :used], rotation[:, :width])
         residuals = matmul(images[:, :used], rotation[:, :width]) - vectors * values[:width]
         lengths = np.sqrt(np.einsum("ij,ij->j", residuals.conj(), residuals).real)
-        open_columns = lengths > _RESIDUAL * np.abs(values).max()
+        open_columns = lengths > tolerance * np.abs(values).max()
         if not open_columns[:rank].any():
             break
         if used + width > len(small):

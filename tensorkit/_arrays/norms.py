@@ -89,3 +89,9 @@ def norm(x: Array) -> float:
 def column_norms(matrix: Array) -> Array:
     """The norm of each column, in double precision, whatever its scale."""
     return np.hypot.reduce(np.abs(matrix), axis=0, dtype=np.float64)
+
+
+def unit_columns(matrix: Array) -> tuple[Array, Array]:
+    """A matrix in the safe range with its nonzero columns scaled to norm 1, and their norms."""
+    lengths = np.sqrt(np.einsum("ir,ir->r", matrix.conj(), matrix).real)
+    return matrix / (lengths + (lengths == 0)), lengths

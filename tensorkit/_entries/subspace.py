@@ -79,19 +79,25 @@ class SparseGram:
         rows = basis[self._rows].astype(self.dtype)
         return float(np.vdot(rows, self.times(rows)).real) if self.size else 0.0
 
-    def leading_subspace(self, rank: int | None, budget: float, total: float) -> Subspace:
+    def leading_subspace(
+        self, rank: int | None, budget: float = 0.0, total: float = 0.0, rough: bool = False
+    ) -> Subspace:
         """As `_arrays.subspace.leading_subspace`; `total` is the trace."""
         if not self.size:
             return Subspace(np.eye(self._n_rows, rank or 1, dtype=self._result_dtype), 0.0)
         wanted = rank or _FIRST_RANK
         while True:
             require_memory((self.size, 12 * wanted), self.dtype, "The SVD", "Ask for lower ranks.")
-            explicit = self.size <= max(_EXPLICIT_SIZE, _EXPLICIT_BLOCKS * block_width(wanted))
+            width = block_width(wanted)
+            most = 5 * width if rough else max(_EXPLICIT_SIZE, _EXPLICIT_BLOCKS * width)
+            explicit = self.size <= most
             if explicit:
                 spectrum = Spectrum(self._whole())
                 values = spectrum.values
             else:
-                values, vectors = dominant_eigenvectors(self.times, self.size, wanted, self.dtype)
+                values, vectors = dominant_eigenvectors(
+                    self.times, self.size, wanted, self.dtype, rough
+                )
             # The margin covers the rounding in a difference from the total.
             enough = total * (1 + 1e-13) - np.cumsum(values) <= budget
             if rank or explicit or enough.any():

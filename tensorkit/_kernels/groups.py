@@ -11,14 +11,23 @@ group writes that part to a spare row of its own, after the last group's, and na
 
 from typing import Any
 
-from tensorkit._kernels.jit import Counts, Counts2, Indices, Rows2, helper
+from tensorkit._kernels.jit import Counts, Counts2, Indices, Rows2, helper, inlined
 from tensorkit._kernels.pointers import Pointer, address, least, prefetch, steps
 from tensorkit._kernels.tasks import share
 from tensorkit._kernels.tile import OVERWRITE, multiply_block
-from tensorkit._kernels.vectors import lanes, load, load_whole, put, splat, store, wide
+from tensorkit._kernels.vectors import (
+    lanes,
+    load,
+    load_whole,
+    prefetch_whole,
+    put,
+    splat,
+    store,
+    wide,
+)
 
 # How many entries ahead to ask for factor rows, and how many to gather before multiplying.
-AHEAD, BATCH = 12, 96
+AHEAD, BATCH = 24, 96
 
 
 @helper
@@ -45,9 +54,43 @@ def claim_groups(starts: Counts, task: int, board: Counts) -> tuple[int, int]:
     return _group_of(starts, first + starts[0]), _group_of(starts, stop + starts[0])
 
 
-@helper
+@inlined
 def output_row(starts: Counts, group: int, first: int, task: int) -> int:
     return group if starts[group] >= first else len(starts) - 1 + task
+
+
+@helper
+def row_lookup(indices: Indices, table: Rows2, layout: Counts2, r: int) -> Any:
+    """What `row_product` needs for the components from r on, with no array left in it."""
+    width, n_factors = table.shape[1], len(layout)
+    leading = (
+        address(table, layout[0, 0] * width + r),
+        address(table, layout[least(1, n_factors - 1), 0] * width + r),
+        address(table, layout[least(2, n_factors - 1), 0] * width + r),
+    )
+    entries = address(indices, 0), steps(indices)[0], len(indices) - 1
+    return entries, leading, address(table, r), address(layout, 0), width, n_factors
+
+
+@inlined
+def row_product(like: Any, lookup: Any, entry: int) -> Any:
+    """The entry-wise product of an entry's factor rows, as wide as `like`.
+
+    The first three stand outside the loop, which would take longer than they do.
+    """
+    (index, step, last), (one, two, three), rows, layout, width, n_factors = lookup
+    here, soon = address(index, entry * step), address(index, least(entry + AHEAD, last) * step)
+    prefetch_whole(like, one, soon[0] * width)
+    product = load_whole(like, one, here[0] * width)
+    if n_factors > 1:
+        prefetch_whole(like, two, soon[1] * width)
+        product = product * load_whole(like, two, here[1] * width)
+    if n_factors > 2:
+        prefetch_whole(like, three, soon[2] * width)
+        product = product * load_whole(like, three, here[2] * width)
+        for column in range(3, n_factors):
+            product = product * load_whole(like, rows, (layout[2 * column] + here[column]) * width)
+    return product
 
 
 @helper
@@ -97,7 +140,7 @@ def design_rows(
     In CP, where `core` is empty, that is the entry-wise product of the other factors' rows. In
     Tucker it is their Kronecker product, formed in `room`, times the padded `core`.
     """
-    rows, width, count = address(table, 0), table.shape[1], span[1] - span[0]
+    count = span[1] - span[0]
     if len(core):
         for i in range(count):
             room[i * len(core)] = 1
@@ -107,20 +150,8 @@ def design_rows(
             (room, len(core), 1), right, (out, step, 1), (count, len(core), rank), OVERWRITE
         )
         return
-    index, index_step, bases = address(indices, 0), steps(indices)[0], address(layout, 0)
-    n_factors, last, one = len(layout), len(indices) - 1, wide(table, 1)
-    r = 0
-    while r < rank:
-        first = address(rows, bases[0] * width + r)
-        for entry in range(span[0], span[1]):
-            here = address(index, entry * index_step)
-            soon = address(index, least(entry + AHEAD, last) * index_step)
-            prefetch(address(first, soon[0] * width))
-            product, column = load_whole(one, first, here[0] * width), 1
-            while column < n_factors:
-                factor = address(rows, bases[2 * column] * width + r)
-                prefetch(address(factor, soon[column] * width))
-                product = product * load_whole(one, factor, here[column] * width)
-                column += 1
-            put(address(out, (entry - span[0]) * step + r), 0, product)
-        r += lanes(rows)
+    one = wide(table, 1)
+    for r in range(0, rank, lanes(table)):
+        lookup = row_lookup(indices, table, layout, r)
+        for i in range(count):
+            put(address(out, i * step + r), 0, row_product(one, lookup, span[0] + i))

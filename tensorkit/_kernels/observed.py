@@ -1,6 +1,5 @@
 """A model at known entries, and its equations there. See `groups` for the arguments."""
 
-
 from tensorkit._kernels.copy import clear, padded_width
 from tensorkit._kernels.gram import add_upper_gram
 from tensorkit._kernels.groups import BATCH, claim_entries, design_rows, output_row

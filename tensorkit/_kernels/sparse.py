@@ -4,22 +4,21 @@ from typing import Any
 
 from tensorkit._kernels.copy import clear
 from tensorkit._kernels.groups import (
-    AHEAD,
     BATCH,
     claim_entries,
     claim_groups,
     kronecker_rows,
     output_row,
+    row_lookup,
+    row_product,
 )
 from tensorkit._kernels.jit import Counts, Counts2, Indices, Out2, Out3, Rows1, Rows2, helper
-from tensorkit._kernels.pointers import address, least, release, scratch, steps
+from tensorkit._kernels.pointers import Pointer, address, least, release, scratch
 from tensorkit._kernels.tasks import SharedKernel, first_task, next_task
 from tensorkit._kernels.tile import ACCUMULATE, CONJUGATE_LEFT, OVERWRITE, multiply_block
 from tensorkit._kernels.vectors import (
     lanes,
     load,
-    load_whole,
-    prefetch_whole,
     splat,
     store,
     wide,
@@ -28,34 +27,19 @@ from tensorkit._kernels.vectors import (
 
 
 @helper
-def _sum_groups(zero: Any, entries: Any, factors: Any, work: Any, out: Any) -> None:
+def _sum_groups(
+    zero: Any, values: Pointer, lookup: Any, starts: Counts, work: Any, out: Any
+) -> None:
     """A range of MTTKRP's columns, as wide as `zero`, kept in registers for a whole group."""
-    values, index, index_step, n_entries, starts, n_groups = entries
-    rows, width, layout, n_factors = factors
     first, stop, group, task = work
     target, rank, remaining = out
-    one, two = address(rows, layout[0] * width), address(rows, layout[2 * (n_factors > 1)] * width)
     entry = first
     while entry < stop:
         total, end = zero, least(starts[group + 1], stop)
-        row = group if starts[group] >= first else n_groups + task
         while entry < end:
-            here = address(index, entry * index_step)
-            soon = address(index, least(entry + AHEAD, n_entries - 1) * index_step)
-            prefetch_whole(zero, one, soon[0] * width)
-            product = splat(zero, values[entry]) * load_whole(zero, one, here[0] * width)
-            if n_factors > 1:
-                prefetch_whole(zero, two, soon[1] * width)
-                product = product * load_whole(zero, two, here[1] * width)
-            column = 2
-            while column < n_factors:
-                base = layout[2 * column]
-                prefetch_whole(zero, rows, (base + soon[column]) * width)
-                product = product * load_whole(zero, rows, (base + here[column]) * width)
-                column += 1
-            total = total + product
+            total = total + splat(zero, values[entry]) * row_product(zero, lookup, entry)
             entry += 1
-        store(total, target, row * rank, remaining)
+        store(total, target, output_row(starts, group, first, task) * rank, remaining)
         group += 1
 
 
@@ -72,30 +56,22 @@ def mttkrp(
 ) -> None:
     """For each group, the sum of value times the entry-wise product of the factor rows."""
     rank, width = out.shape[1], lanes(table)
-    index = address(indices, 0)
-    entries = (
-        address(values, 0),
-        index,
-        steps(indices)[0],
-        len(values),
-        address(starts, 0),
-        len(starts) - 1,
-    )
+    numbers = address(values, 0)
     task = first_task(board)
     while task >= 0:
         first, stop, group = claim_entries(starts, heads, task, board)
         work = (first, stop, group, task)
         for r in range(0, rank, 4 * width):
-            factors = (address(table, r), table.shape[1], address(layout, 0), len(layout))
+            lookup = row_lookup(indices, table, layout, r)
             target = (address(out, r), rank, rank - r)
             if rank - r > 3 * width:
-                _sum_groups(wide(table, 4), entries, factors, work, target)
+                _sum_groups(wide(table, 4), numbers, lookup, starts, work, target)
             elif rank - r > 2 * width:
-                _sum_groups(wide(table, 3), entries, factors, work, target)
+                _sum_groups(wide(table, 3), numbers, lookup, starts, work, target)
             elif rank - r > width:
-                _sum_groups(wide(table, 2), entries, factors, work, target)
+                _sum_groups(wide(table, 2), numbers, lookup, starts, work, target)
             else:
-                _sum_groups(wide(table, 1), entries, factors, work, target)
+                _sum_groups(wide(table, 1), numbers, lookup, starts, work, target)
         task = next_task(board)
 
 

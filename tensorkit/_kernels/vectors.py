@@ -22,9 +22,10 @@ from tensorkit._kernels.registers import (
 
 
 class Vector(types.Type):
-    def __init__(self, dtype: Any, lanes: int) -> None:
-        self.dtype, self.lanes = dtype, lanes
-        super().__init__(f"Vector({dtype}, {lanes})")
+    def __init__(self, dtype: Any, used: int) -> None:
+        # LLVM moves vectors through memory unless their length is a power of two.
+        self.dtype, self.used, self.lanes = dtype, used, 1 << (used - 1).bit_length()
+        super().__init__(f"Vector({dtype}, {used})")
 
     def registers(self, builder: ir.IRBuilder) -> Registers:
         return Registers(builder, self.dtype, self.lanes)
@@ -65,7 +66,8 @@ def load_whole(_: Any, like: Any, source: Any, offset: Any) -> Any:
     """As many numbers from ``source[offset:]`` as the vector `like` holds."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
-        return like.registers(builder).load(builder.gep(args[1], [args[2]]))
+        count = integer(like.used) if like.used < like.lanes else None
+        return like.registers(builder).load(builder.gep(args[1], [args[2]]), count)
 
     return like(like, source, types.int64), emit
 
@@ -75,7 +77,7 @@ def prefetch_whole(_: Any, like: Any, source: Any, offset: Any) -> Any:
     """Ask for the cache lines that `load_whole` would read."""
 
     def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> None:
-        for lane in range(0, like.lanes, CACHE_LINE * 8 // like.dtype.bitwidth):
+        for lane in range(0, like.used, CACHE_LINE * 8 // like.dtype.bitwidth):
             prefetch_address(builder, builder.gep(args[1], [builder.add(args[2], integer(lane))]))
 
     return types.void(like, source, types.int64), emit

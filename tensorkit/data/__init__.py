@@ -1,6 +1,7 @@
 """What a solver may ask of data, and each kind of data's way of answering."""
 
+from tensorkit.data.complete import CompleteData
 from tensorkit.data.convert import as_data
 from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
 
-__all__ = ["CPProblem", "Data", "Estimate", "TuckerProblem", "as_data"]
+__all__ = ["CPProblem", "CompleteData", "Data", "Estimate", "TuckerProblem", "as_data"]

@@ -2,8 +2,6 @@
 
 import math
 
-import numpy as np
-
 from tensorkit._arrays import norms
 from tensorkit._arrays.layout import in_memory_order, slab_axis, slabs
 from tensorkit._arrays.mttkrp import DimensionTree
@@ -11,26 +9,20 @@ from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.projections import ProjectionChain
 from tensorkit._arrays.subspace import Subspace, leading_subspace
 from tensorkit._types import Array
+from tensorkit.data.complete import CompleteData
 from tensorkit.data.normal_equations import SharedGramProblem
 from tensorkit.data.projected import ProjectedProblem
-from tensorkit.data.protocol import CPProblem, Data, TuckerProblem
+from tensorkit.data.protocol import CPProblem, TuckerProblem
 from tensorkit.models import Model, TuckerModel
-from tensorkit.tensors import Labels
 
 
-class DenseData:
+class DenseData(CompleteData):
     """A compact array, read in place."""
-
-    n_unknown = 0
-    labels: Labels | None = None
 
     def __init__(self, values: Array, squared_norm: float, scale: float = 1.0) -> None:
         self._values = values
         self.shape, self.dtype = values.shape, values.dtype
         self.squared_norm, self.scale = squared_norm, scale
-
-    def unobserved(self, mode: int) -> Array:
-        return np.empty(0, int)
 
     def cp_problem(self, rank: int) -> CPProblem:
         return SharedGramProblem(self, rank, DimensionTree(self._values, rank).mttkrp)
@@ -41,7 +33,7 @@ class DenseData:
     def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
         return leading_subspace(self._values, mode, rank=rank, budget=budget)
 
-    def project(self, mode: int, basis: Array) -> Data:
+    def project(self, mode: int, basis: Array) -> CompleteData:
         values = contract_mode(self._values, basis.conj(), mode)
         return DenseData(values, norms.squared_norm(values), self.scale)
 

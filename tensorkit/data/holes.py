@@ -7,7 +7,6 @@ import numpy as np
 
 from tensorkit._arrays.norms import squared_norm
 from tensorkit._arrays.products import double
-from tensorkit._arrays.subspace import Subspace
 from tensorkit._entries.equations import Sample
 from tensorkit._entries.sorting import ENTRY_WORK, cells_where
 from tensorkit._types import Array, Shape
@@ -15,19 +14,23 @@ from tensorkit.data.dense import DenseData
 from tensorkit.data.hole_equations import AllButHoles, OverAllCells
 from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
-from tensorkit.models import TuckerModel
+from tensorkit.data.sample_starts import BalancedSample
+from tensorkit.models import Model, TuckerModel
 
 # Up to this share of holes, refilling them converges about as fast as if there were none.
 _FEW_HOLES = 0.3
 # Visiting one cell of an array takes about as long as this many multiply-adds.
 _CELL_WORK = 30
+# With this many known entries for each parameter, plain singular vectors are a safe start.
+_PLENTY = 100
 
 
-class DataWithHoles(DenseData):
+class DataWithHoles(Data):
     """Each problem works from the holes, the known cells or all cells, whichever is least work."""
 
     def __init__(self, values: Array, unknown: Array, squared_norm: float, scale: float) -> None:
-        super().__init__(values, squared_norm, scale)
+        self._values, self.shape, self.dtype = values, values.shape, values.dtype
+        self.squared_norm, self.scale = squared_norm, scale
         self._unknown, self.n_unknown = unknown, int(np.count_nonzero(unknown))
         self._hole_share = self.n_unknown / values.size
 
@@ -38,7 +41,7 @@ class DataWithHoles(DenseData):
         ranks = (rank,) * len(self.shape)
         per_entry, per_cell = len(ranks) * (ENTRY_WORK + rank**2), _CELL_WORK + rank**2
         if (1 - self._hole_share) * per_entry < per_cell and not self._has_few_holes():
-            return RowWiseCP(self, self._known(ranks).equations)
+            return RowWiseCP(self, Sample(*self._entries(), ranks).equations)
         zeroed = np.where(self._unknown, 0, self._values).astype(double(self.dtype), copy=False)
         if self._hole_share * per_entry < per_cell and self._has_few_holes():
             empty = [shares == 1 for shares in self._slice_shares]
@@ -48,15 +51,26 @@ class DataWithHoles(DenseData):
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         if self._has_few_holes():
             return _Refilling(self._values.copy("K"), self._unknown, start)
-        return RowWiseTucker(self, self._known(start.ranks), start)
+        return RowWiseTucker(self, Sample(*self._entries(), start.ranks), start)
 
-    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
-        return self._guess.leading_subspace(mode, rank, budget)
+    def cp_start(self, rank: int) -> list[Array]:
+        return self._starter(rank * sum(self.shape)).cp_start(rank)
 
-    def project(self, mode: int, basis: Array) -> Data:
-        return self._guess.project(mode, basis)
+    def tucker_start(self, ranks: Shape) -> TuckerModel:
+        return self._starter(int(np.dot(ranks, self.shape))).tucker_start(ranks)
 
-    @cached_property
+    def squared_residual(self, model: Model) -> float:
+        return DenseData(self._values, self.squared_norm).squared_residual(model)
+
+    def to_dense(self) -> Array:
+        return self._values
+
+    def _starter(self, n_parameters: int) -> DenseData | BalancedSample:
+        plenty = self._values.size - self.n_unknown > _PLENTY * n_parameters
+        return (
+            self._guess() if plenty or self._has_few_holes() else BalancedSample(*self._entries())
+        )
+
     def _guess(self) -> DenseData:
         """An unbiased estimate of the whole tensor, if the holes fall at random."""
         guess = np.where(self._unknown, 0, self._values)
@@ -76,9 +90,9 @@ class DataWithHoles(DenseData):
         worst = max(shares[shares < 1].max() for shares in self._slice_shares)
         return self._hole_share <= _FEW_HOLES and worst <= 2 * _FEW_HOLES
 
-    def _known(self, ranks: Shape) -> Sample:
+    def _entries(self) -> tuple[Array, Array, Shape]:
         known = ~self._unknown
-        return Sample(cells_where(known), self._values[known], self.shape, ranks)
+        return cells_where(known), self._values[known], self.shape
 
 
 class _Refilling:

@@ -6,28 +6,22 @@ import numpy as np
 
 from tensorkit._arrays import norms
 from tensorkit._arrays.products import double
-from tensorkit._arrays.subspace import Subspace
 from tensorkit._entries.equations import Sample
-from tensorkit._entries.subspace import SparseGram
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
 from tensorkit.data.protocol import CPProblem, Data, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
-from tensorkit.data.sparse import SparseData
+from tensorkit.data.sample_starts import BalancedSample
 from tensorkit.models import Model, TuckerModel
-from tensorkit.tensors import Labels
 
 
-class ObservedData:
-    labels: Labels | None = None
-
+class ObservedData(Data):
     def __init__(
         self, indices: Array, values: Array, shape: Shape, squared_norm: float, scale: float = 1.0
     ) -> None:
         self._entries = self._indices, self._values, self.shape = indices, values, shape
         self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
         self.n_unknown = math.prod(shape) - len(values)
-        self._share = len(values) / math.prod(shape)
 
     def unobserved(self, mode: int) -> Array:
         seen = np.zeros(self.shape[mode], bool)
@@ -40,12 +34,11 @@ class ObservedData:
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         return RowWiseTucker(self, Sample(*self._entries, start.ranks), start)
 
-    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
-        gram = SparseGram(*self._entries, mode, {}, own_weight=self._share)
-        return gram.leading_subspace(rank, budget, self.squared_norm * self._share)
+    def cp_start(self, rank: int) -> list[Array]:
+        return BalancedSample(*self._entries).cp_start(rank)
 
-    def project(self, mode: int, basis: Array) -> Data:
-        return SparseData(*self._entries, self.squared_norm, self.scale).project(mode, basis)
+    def tucker_start(self, ranks: Shape) -> TuckerModel:
+        return BalancedSample(*self._entries).tucker_start(ranks)
 
     def squared_residual(self, model: Model) -> float:
         fitted = model.astype(double(self.dtype)).predict(self._indices)

@@ -7,7 +7,6 @@ knows that a factor stands by its identity, so solvers replace factors and never
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from tensorkit._arrays.subspace import Subspace
 from tensorkit._types import Array, DType, Shape
 from tensorkit.models import Model, TuckerModel
 from tensorkit.tensors import Labels
@@ -45,7 +44,7 @@ class Data(Protocol):
     squared_norm: float
     """Of the known entries."""
     n_unknown: int
-    labels: Labels | None
+    labels: Labels | None = None
 
     def unobserved(self, mode: int) -> Array:
         """The indices of the slices that have no known entry."""
@@ -55,14 +54,11 @@ class Data(Protocol):
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         """`start` has orthonormal factors. Its core matters only where entries are unknown."""
 
-    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
-        """`rank` leading left singular vectors, or the fewest that discard at most `budget`.
+    def cp_start(self, rank: int) -> list[Array]:
+        """Factors of modes 1, 2, …, with at most `rank` unit columns."""
 
-        Where entries are unknown, this and `project` are estimates, good for a start.
-        """
-
-    def project(self, mode: int, basis: Array) -> "Data":
-        """The coordinates in an orthonormal basis of one mode."""
+    def tucker_start(self, ranks: Shape) -> TuckerModel:
+        """A rough model with orthonormal factors."""
 
     def squared_residual(self, model: Model) -> float:
         """Σ |x − model|² over the known entries, from the differences themselves."""

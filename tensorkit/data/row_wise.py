@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from tensorkit._arrays.eigen import adjoint, orthonormalize
-from tensorkit._arrays.norms import squared_norm
+from tensorkit._arrays.norms import squared_norm, unit_columns
 from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.systems import Systems, solve_each
 from tensorkit._entries.equations import Sample
@@ -29,9 +29,9 @@ class RowWiseCP:
         self._known_share = 1 - data.n_unknown / np.prod(data.shape, dtype=float)
 
     def best_factor(self, factors: Sequence[Array], mode: int) -> tuple[Array, Array]:
-        factor, self._explained = solve_each(self._equations(factors, mode))
-        self._weights = weights = np.sqrt(np.einsum("ir,ir->r", factor.conj(), factor).real)
-        factor /= np.where(weights > 0, weights, 1)
+        solution, self._explained = solve_each(self._equations(factors, mode))
+        factor, weights = unit_columns(solution)
+        self._weights = weights
         return factor.astype(self._data.dtype, copy=False), weights
 
     def estimate(self) -> Estimate:

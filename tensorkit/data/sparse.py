@@ -15,22 +15,19 @@ from tensorkit._entries.subspace import SparseGram
 from tensorkit._entries.table import FactorTable
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
+from tensorkit.data.complete import CompleteData
 from tensorkit.data.dense import DenseData
 from tensorkit.data.normal_equations import SharedGramProblem
 from tensorkit.data.projected import ProjectedProblem
-from tensorkit.data.protocol import CPProblem, Data, TuckerProblem
+from tensorkit.data.protocol import CPProblem, TuckerProblem
 from tensorkit.models import Model, TuckerModel
-from tensorkit.tensors import Labels
 
 # An array of up to this many cells, or cells for each entry, is no larger than the entries' copies.
 _FEW_CELLS, _CELLS_PER_ENTRY = 1 << 16, 4
 
 
-class SparseData:
+class SparseData(CompleteData):
     """Sorted entries. Projecting a mode only notes its basis, until the result is small."""
-
-    n_unknown = 0
-    labels: Labels | None = None
 
     def __init__(
         self,
@@ -47,9 +44,6 @@ class SparseData:
         self.shape = tuple(widths.get(mode, size) for mode, size in enumerate(shape))
         self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
         self._is_small = math.prod(self.shape) <= max(_FEW_CELLS, _CELLS_PER_ENTRY * len(values))
-
-    def unobserved(self, mode: int) -> Array:
-        return np.empty(0, int)
 
     def cp_problem(self, rank: int) -> CPProblem:
         groups = ModeGroups(*self._entries)
@@ -74,7 +68,7 @@ class SparseData:
             return self._dense.leading_subspace(mode, rank, budget)
         return self._gram(mode).leading_subspace(rank, budget, self.squared_norm)
 
-    def project(self, mode: int, basis: Array) -> Data:
+    def project(self, mode: int, basis: Array) -> CompleteData:
         if self._is_small:
             return self._dense.project(mode, basis)
         bases = {**self._bases, mode: basis}

@@ -148,17 +148,15 @@ class _Momentum:
 def _start(data: Data, rank: int, init: str | CPModel, controls: Controls) -> list[Array]:
     # The first sweep solves for mode 0 and the weights without looking at them.
     factors = [np.empty((data.shape[0], 0), data.dtype)]
-    for mode, size in enumerate(data.shape[1:], 1):
-        if isinstance(init, CPModel):
-            lengths = column_norms(init.factors[mode])
-            factor = init.factors[mode] / (lengths + (lengths == 0))
-        elif init == "svd":
-            width = min(rank, size, math.prod(data.shape) // size)
-            factor = data.leading_subspace(mode, width).basis
-        else:
-            factor = np.empty((size, 0))
+    if isinstance(init, CPModel):
+        given = [f / ((lengths := column_norms(f)) + (lengths == 0)) for f in init.factors[1:]]
+    else:
+        given = data.cp_start(rank) if init == "svd" else [np.empty((n, 0)) for n in data.shape[1:]]
+    for factor in given:
         if missing := rank - factor.shape[1]:
-            factor = np.hstack([factor, random_matrix(controls.rng, (size, missing), data.dtype)])
+            factor = np.hstack(
+                [factor, random_matrix(controls.rng, (len(factor), missing), data.dtype)]
+            )
         factors.append(np.ascontiguousarray(factor, data.dtype))
     return factors
 

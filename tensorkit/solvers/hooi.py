@@ -15,7 +15,6 @@ from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
-from tensorkit.solvers.hosvd import truncate
 from tensorkit.solvers.starts import as_init, random_matrix
 
 
@@ -97,7 +96,7 @@ def _start(data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
         core = contract_modes(core, {mode: change.T for mode, change in enumerate(changes)})
         return TuckerModel(divide(core, data.scale), bases)
     if init == "svd":
-        return truncate(data, ranks)
+        return data.tucker_start(ranks)
     shapes = zip(data.shape, ranks, strict=True)
     bases = [orthonormalize(random_matrix(controls.rng, shape, data.dtype)) for shape in shapes]
     return TuckerModel(np.zeros(ranks, data.dtype), bases)

@@ -7,14 +7,12 @@ from typing import Any
 import numpy as np
 
 from tensorkit._checks import as_nonnegative, as_ranks
-from tensorkit._types import Array, Shape
-from tensorkit.data import Data, as_data
+from tensorkit._types import Shape
+from tensorkit.data import CompleteData, Data, as_data
+from tensorkit.data.complete import ROUNDING
 from tensorkit.data.projected import residual_outside
 from tensorkit.fit import Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
-
-# Rounding alone leaves an error of up to this many units.
-_ROUNDING = 8
 
 
 def hosvd(
@@ -56,7 +54,7 @@ def hosvd(
     if ranks is not None and max_error is not None:
         raise ValueError("Pass ranks or max_error, not both: each decides where to truncate.")
     data = as_data(x)
-    if data.n_unknown:
+    if not isinstance(data, CompleteData):
         raise ValueError(
             "hosvd needs every entry, but x has unknown (NaN or masked) ones. "
             "hooi fits the same model to the known ones, and trace_norm_completion completes x."
@@ -71,30 +69,10 @@ def hosvd(
     return run("hosvd", data, states, Controls(tol=1.0, max_iter=1), options)
 
 
-def truncate(
-    data: Data, ranks: Shape | None, max_error: float = 0.0, sequential: bool = True
-) -> TuckerModel:
-    """The HOSVD to `ranks`, or else to `max_error`."""
-    rounding = _ROUNDING * float(np.finfo(data.dtype).eps)
-    # The squared error is at most the sum of what the modes discard.
-    budget = max(max_error - rounding, 0.0) ** 2 * data.squared_norm
-    factors: dict[int, Array] = {}
-    core = data
-    for mode in sorted(range(len(data.shape)), key=data.shape.__getitem__):
-        share = budget / (len(data.shape) - len(factors))
-        source = core if sequential else data
-        factors[mode], discarded = source.leading_subspace(
-            mode, ranks[mode] if ranks else None, share
-        )
-        budget -= discarded
-        core = core.project(mode, factors[mode])
-    return TuckerModel(core.to_dense(), [factors[mode] for mode in sorted(factors)])
-
-
 def _states(
-    data: Data, ranks: Shape | None, max_error: float, sequential: bool
+    data: CompleteData, ranks: Shape | None, max_error: float, sequential: bool
 ) -> Iterator[State[TuckerModel]]:
-    model = truncate(data, ranks, max_error, sequential).with_fixed_signs()
+    model = data.truncate(ranks, max_error, sequential).with_fixed_signs()
     gauge = ErrorGauge(data, tol=0.0)
     error = gauge.read(residual_outside(data, model.core), lambda: model)
     yield State(lambda: model, error, 0.0, gauge.is_final)
@@ -102,7 +80,7 @@ def _states(
 
 def _as_max_error(max_error: float, data: Data) -> float:
     max_error = as_nonnegative(max_error, "max_error")
-    floor = _ROUNDING * np.finfo(data.dtype).eps
+    floor = ROUNDING * np.finfo(data.dtype).eps
     if max_error < floor:
         raise ValueError(
             f"max_error={max_error} is below the {floor:.1e} that {data.dtype} can guarantee. "

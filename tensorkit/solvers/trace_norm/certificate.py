@@ -11,7 +11,6 @@ from tensorkit._arrays.products import contract_mode
 from tensorkit._types import Array, DType
 from tensorkit.data.dense import DenseData
 from tensorkit.models import TuckerModel
-from tensorkit.solvers.hosvd import truncate
 from tensorkit.solvers.trace_norm.admm import Round
 from tensorkit.solvers.trace_norm.forms import DualPoint
 from tensorkit.solvers.trace_norm.unfolding import Unfolding, singular_values
@@ -35,7 +34,7 @@ class Candidate:
     def to_model(self, dtype: DType) -> TuckerModel:
         """In HOSVD form, without the columns that hold only rounding."""
         data = DenseData(self.core, squared_norm(self.core))
-        core, factors = truncate(data, None, 16 * float(np.finfo(dtype).eps))
+        core, factors = data.truncate(None, 16 * float(np.finfo(dtype).eps))
         for mode, basis in self.bases.items():
             factors[mode] = basis @ factors[mode]
         return TuckerModel(core, factors).astype(dtype)

@@ -1,0 +1,55 @@
+"""Data with no unknown entry, which has singular vectors and can be projected."""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from tensorkit._arrays.subspace import Subspace
+from tensorkit._types import Array, Shape
+from tensorkit.data.protocol import Data
+from tensorkit.models import TuckerModel
+
+# Rounding alone leaves an error of up to this many units.
+ROUNDING = 8
+
+
+class CompleteData(Data, ABC):
+    n_unknown = 0
+
+    @abstractmethod
+    def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
+        """`rank` leading left singular vectors, or the fewest that discard at most `budget`."""
+
+    @abstractmethod
+    def project(self, mode: int, basis: Array) -> "CompleteData":
+        """The coordinates in an orthonormal basis of one mode."""
+
+    def unobserved(self, mode: int) -> Array:
+        return np.empty(0, int)
+
+    def cp_start(self, rank: int) -> list[Array]:
+        cells = math.prod(self.shape)
+        widths = (min(rank, size, cells // size) for size in self.shape[1:])
+        return [self.leading_subspace(mode, width).basis for mode, width in enumerate(widths, 1)]
+
+    def tucker_start(self, ranks: Shape) -> TuckerModel:
+        return self.truncate(ranks)
+
+    def truncate(
+        self, ranks: Shape | None, max_error: float = 0.0, sequential: bool = True
+    ) -> TuckerModel:
+        """The HOSVD to `ranks`, or else to `max_error`."""
+        rounding = ROUNDING * float(np.finfo(self.dtype).eps)
+        # The squared error is at most the sum of what the modes discard.
+        budget = max(max_error - rounding, 0.0) ** 2 * self.squared_norm
+        factors: dict[int, Array] = {}
+        core = self
+        for mode in sorted(range(len(self.shape)), key=self.shape.__getitem__):
+            share = budget / (len(self.shape) - len(factors))
+            source = core if sequential else self
+            rank = ranks[mode] if ranks else None
+            factors[mode], discarded = source.leading_subspace(mode, rank, share)
+            budget -= discarded
+            core = core.project(mode, factors[mode])
+        return TuckerModel(core.to_dense(), [factors[mode] for mode in sorted(factors)])
