@@ -86,7 +86,9 @@ def project(
     """
     others = [mode for mode in range(len(shape)) if mode not in matrices]
     keys, groups = group_by_modes(indices, values, shape, others, list(matrices))
-    return keys, kronecker_sums(groups, pack(list(matrices.values()), values.dtype))
+    return keys[groups.starts[:-1]], kronecker_sums(
+        groups, pack(list(matrices.values()), values.dtype)
+    )
 
 
 def scatter_blocks(keys: Array, blocks: Array, shape: Shape, block_modes: Sequence[int]) -> Array:

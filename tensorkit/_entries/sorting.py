@@ -54,17 +54,25 @@ def group_by_mode(
     return Groups(new_values, new_indices, starts)
 
 
-def sort_entries(indices: Array, values: Array, sizes: Shape) -> tuple[Array, Array]:
-    """Sort stably by the leading columns, whose `sizes` are given, the first deciding first."""
-    keys = indices[:, : len(sizes)]
-    if len(values) < _KERNEL_ENTRIES or max(sizes) > 4 * len(values) or indices.dtype != np.int32:
-        order = np.lexsort(keys.T[::-1])
-        return indices[order], values[order]
-    if not _kernels.sorting.is_sorted(keys):
-        for mode in reversed(range(len(sizes))):
-            values, indices, _ = group_by_mode(
-                indices, values, mode, sizes[mode], range(indices.shape[1])
-            )
+def sort_entries(
+    indices: Array, values: Array, sizes: Shape, columns: Sequence[int] | None = None
+) -> tuple[Array, Array]:
+    """Copies with the chosen columns, sorted stably by the first ones, of the `sizes` given."""
+    columns = list(range(indices.shape[1]) if columns is None else columns)
+    keys = columns[: len(sizes)]
+    if (
+        not keys
+        or len(values) < _KERNEL_ENTRIES
+        or max(sizes) > 4 * len(values)
+        or indices.dtype != np.int32
+    ):
+        order = np.lexsort([indices[:, key] for key in reversed(keys)] or [np.zeros(len(values))])
+        return indices.take(order, axis=0).take(columns, axis=1), values[order]
+    if keys == list(range(len(keys))) and _kernels.sorting.is_sorted(indices[:, : len(keys)]):
+        return indices.take(columns, axis=1), values.copy()
+    for key in reversed(range(len(keys))):
+        values, indices, _ = group_by_mode(indices, values, columns[key], sizes[key], columns)
+        columns = list(range(len(columns)))
     return indices, values
 
 
@@ -80,13 +88,12 @@ def run_starts(keys: Array) -> Array:
 def group_by_modes(
     indices: Array, values: Array, shape: Shape, modes: Sequence[int], kept: Sequence[int]
 ) -> tuple[Array, Groups]:
-    """One group for each combination of indices of `modes` that occurs, and those combinations."""
-    indices = indices.take([*modes, *kept], axis=1)
-    if modes:
-        indices, values = sort_entries(indices, values, tuple(shape[mode] for mode in modes))
+    """One group for each combination of indices of `modes` that occurs; and those columns."""
+    sizes = tuple(shape[mode] for mode in modes)
+    indices, values = sort_entries(indices, values, sizes, [*modes, *kept])
     starts = run_starts(indices[:, : len(modes)])
     rest = np.ascontiguousarray(indices[:, len(modes) :], np.int32)
-    return indices[starts[:-1], : len(modes)], Groups(values, rest, starts)
+    return indices[:, : len(modes)], Groups(values, rest, starts)
 
 
 class ModeGroups(dict[int, Groups]):

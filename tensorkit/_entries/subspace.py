@@ -12,6 +12,7 @@ import numpy as np
 from tensorkit import _kernels
 from tensorkit._arrays.eigen import Spectrum
 from tensorkit._arrays.krylov import block_width, dominant_eigenvectors
+from tensorkit._arrays.layout import slabs
 from tensorkit._arrays.products import double
 from tensorkit._arrays.subspace import Subspace, complete_basis
 from tensorkit._entries.sorting import ENTRY_WORK, Groups, group_by_modes
@@ -53,13 +54,20 @@ class SparseGram:
 
         # An entry alone in its group adds to the diagonal only. In very sparse data most are.
         lengths = np.diff(starts)
-        shared = np.repeat(lengths > 1, lengths)
-        squares = np.abs(values) ** 2
-        for column, basis in zip(indices.T, bases.values(), strict=False):
-            squares *= np.sum(np.abs(basis.astype(self.dtype)) ** 2, axis=1)[column]
-        self._diagonal = np.bincount(indices[:, -1], squares * (own_weight - shared), self.size)
-        starts = np.append(0, np.cumsum(lengths[lengths > 1]))
-        self._groups = Groups(values[shared], indices[shared], starts)
+        shared, starts = (
+            np.repeat(lengths > 1, lengths),
+            np.append(0, np.cumsum(lengths[lengths > 1])),
+        )
+        del lengths
+        self._diagonal = np.zeros(self.size)
+        for part in slabs(len(values), len(values)):
+            squares = np.abs(values[part]) ** 2 * (own_weight - shared[part])
+            for column, basis in zip(indices[part].T, bases.values(), strict=False):
+                squares *= np.sum(np.abs(basis.astype(self.dtype)) ** 2, axis=1)[column]
+            self._diagonal += np.bincount(indices[part, -1], squares, self.size)
+        if not shared.all():
+            values, indices = values[shared], indices.compress(shared, axis=0)
+        self._groups = Groups(values, indices, starts)
         self._factors = pack([basis.conj() for basis in bases.values()], self.dtype)
         self._length = math.prod(basis.shape[1] for basis in bases.values())
 

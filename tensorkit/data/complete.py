@@ -28,7 +28,7 @@ class CompleteData(Data, ABC):
     def unobserved(self, mode: int) -> Array:
         return np.empty(0, int)
 
-    def cp_start(self, rank: int) -> list[Array]:
+    def cp_start(self, rank: int, deadline: float) -> list[Array]:
         cells = math.prod(self.shape)
         widths = (min(rank, size, cells // size) for size in self.shape[1:])
         return [self.leading_subspace(mode, width).basis for mode, width in enumerate(widths, 1)]

@@ -53,8 +53,8 @@ class DataWithHoles(Data):
             return _Refilling(self._values.copy("K"), self._unknown, start)
         return RowWiseTucker(self, Sample(*self._entries(), start.ranks), start)
 
-    def cp_start(self, rank: int) -> list[Array]:
-        return self._starter(rank * sum(self.shape)).cp_start(rank)
+    def cp_start(self, rank: int, deadline: float) -> list[Array]:
+        return self._starter(rank * sum(self.shape)).cp_start(rank, deadline)
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
         return self._starter(int(np.dot(ranks, self.shape))).tucker_start(ranks)

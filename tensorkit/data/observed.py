@@ -34,8 +34,8 @@ class ObservedData(Data):
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         return RowWiseTucker(self, Sample(*self._entries, start.ranks), start)
 
-    def cp_start(self, rank: int) -> list[Array]:
-        return BalancedSample(*self._entries).cp_start(rank)
+    def cp_start(self, rank: int, deadline: float) -> list[Array]:
+        return BalancedSample(*self._entries).cp_start(rank, deadline)
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
         return BalancedSample(*self._entries).tucker_start(ranks)

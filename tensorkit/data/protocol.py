@@ -54,8 +54,8 @@ class Data(Protocol):
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         """`start` has orthonormal factors. Its core matters only where entries are unknown."""
 
-    def cp_start(self, rank: int) -> list[Array]:
-        """Factors of modes 1, 2, …, with at most `rank` unit columns."""
+    def cp_start(self, rank: int, deadline: float) -> list[Array]:
+        """Factors of modes 1, 2, …, with at most `rank` unit columns, found by `deadline`."""
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
         """A rough model with orthonormal factors."""

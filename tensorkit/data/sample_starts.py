@@ -4,6 +4,7 @@ The singular vectors of the zero-filled tensor fail there: they settle on a few 
 """
 
 import math
+import time
 
 import numpy as np
 
@@ -44,7 +45,7 @@ class BalancedSample:
         bases = [orthonormalize(basis * scale).astype(self._dtype) for basis, scale in pairs]
         return TuckerModel(np.zeros(ranks, self._dtype), bases)
 
-    def cp_start(self, rank: int) -> list[Array]:
+    def cp_start(self, rank: int, deadline: float) -> list[Array]:
         """Fit spare components under a shrinking penalty, and keep the `rank` that matter most."""
         width = rank + max(2, rank // 2)
         rng, factors = np.random.default_rng(0), []
@@ -53,7 +54,7 @@ class BalancedSample:
             # The constant finds factors with a mean from far fewer entries than any spectrum does.
             columns = np.hstack([basis, extra / len(basis) ** 0.5]) + len(basis) ** -0.5
             factors.append(unit_columns(columns)[0])
-        kept = _essential(factors, self._warm_up(factors), rank)
+        kept = _essential(factors, self._warm_up(factors, deadline), rank)
         pairs = zip(factors[1:], self._scales[1:], strict=True)
         return [unit_columns(factor[:, kept] * scale)[0] for factor, scale in pairs]
 
@@ -70,9 +71,10 @@ class BalancedSample:
                     used[other] = bases[other]
             gram = SparseGram(self._indices, self._values, self._shape, mode, used, self._share)
             bases[mode] = gram.leading_subspace(ranks[mode], rough=True).basis
+            del gram  # Two at once would double the peak.
         return [bases[mode] for mode in sorted(bases)]
 
-    def _warm_up(self, factors: list[Array]) -> Array:
+    def _warm_up(self, factors: list[Array], deadline: float) -> Array:
         """Improve the factors by ridge regression, and return the weights.
 
         Each ridge is the noise that is left over the variance of that component's entries.
@@ -88,7 +90,8 @@ class BalancedSample:
                 factors[mode], weights = unit_columns(solution)
                 residual = max(total - explained - ridge @ weights**2, 0.0)
                 ridge = residual / len(self._values) * next_size / np.maximum(weights**2, least)
-            if residual <= _FITTED * total or abs(before - residual) < _STALLED * residual:
+            stalled = abs(before - residual) < _STALLED * residual
+            if stalled or residual <= _FITTED * total or time.perf_counter() > deadline:
                 break
         return weights
 

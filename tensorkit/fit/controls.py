@@ -1,5 +1,7 @@
 """The options that every iterative solver takes."""
 
+import math
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -41,7 +43,11 @@ class Controls:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function of one argument, but is {callback!r}.")
         self.callback, self.progress = callback, progress
-        self.seed = as_seed(rng)
+        self.seed, self._began = as_seed(rng), time.perf_counter()
+
+    def deadline(self, share: float = 1.0) -> float:
+        """The `time.perf_counter` reading at which a share of `max_time` has gone."""
+        return math.inf if self.max_time is None else self._began + share * self.max_time
 
     @cached_property
     def rng(self) -> "np.random.Generator":

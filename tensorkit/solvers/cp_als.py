@@ -43,7 +43,8 @@ def cp_als(
         The number of components.
     init : "svd", "random" or CPModel
         The start: each unfolding's leading singular vectors, with random columns where a mode has
-        too few; random factors; or a model to continue from.
+        too few; random factors; or a model to continue from. Where few entries are known, "svd"
+        also runs a short regularised fit with spare components.
     accelerate : bool
         Extrapolate each update, and back off when the error rises (Ang, Cohen, Gillis and Hien,
         2021). False gives the textbook iterates.
@@ -150,8 +151,10 @@ def _start(data: Data, rank: int, init: str | CPModel, controls: Controls) -> li
     factors = [np.empty((data.shape[0], 0), data.dtype)]
     if isinstance(init, CPModel):
         given = [f / ((lengths := column_norms(f)) + (lengths == 0)) for f in init.factors[1:]]
+    elif init == "svd":
+        given = data.cp_start(rank, controls.deadline(0.5))
     else:
-        given = data.cp_start(rank) if init == "svd" else [np.empty((n, 0)) for n in data.shape[1:]]
+        given = [np.empty((size, 0)) for size in data.shape[1:]]
     for factor in given:
         if missing := rank - factor.shape[1]:
             factor = np.hstack(

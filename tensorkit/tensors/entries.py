@@ -46,7 +46,7 @@ class EntryTensor:
         if not np.isfinite(values).all():
             indices, values = self._without_unknown(indices, values)
         index_type = np.int32 if max(self._shape) < 2**31 else np.int64
-        entries = sort_entries(np.array(indices, index_type, order="C"), values.copy(), self._shape)
+        entries = sort_entries(indices.astype(index_type, copy=False), values, self._shape)
         self._indices, self._values = self._combine(*entries, duplicates)
         self._freeze()
 
