@@ -22,8 +22,17 @@ def as_array(value: Any, name: str) -> Array:
         return value
     array = as_numbers(value, name)
     array = np.require(array, working_dtype(array.dtype), "A")
-    hidden = np.ma.getmask(value) if isinstance(value, np.ma.MaskedArray) else False
+    hidden = _mask_of(value, array.shape)
     return np.where(hidden, np.nan, array) if np.any(hidden) else array
+
+
+def _mask_of(value: Any, shape: Shape) -> Any:
+    """What masked arrays hide, also where they are the slices in nested lists."""
+    if isinstance(value, list | tuple) and len(shape) > 1:
+        masks = [_mask_of(item, shape[1:]) for item in value]
+        if any(mask is not False for mask in masks):
+            return np.array([np.broadcast_to(mask, shape[1:]) for mask in masks])
+    return np.ma.getmaskarray(value) if isinstance(value, np.ma.MaskedArray) else False
 
 
 def as_numbers(value: Any, name: str) -> Array:

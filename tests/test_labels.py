@@ -1,6 +1,7 @@
 """From tables and xarray to labelled results."""
 
 import datetime
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -123,3 +124,66 @@ def test_flights():
     assert (x.shape, x.values.sum()) == ((4043, 104, 365), 334_264)
     leaders = tk.cp_als(x, 10, tol=1e-6).factor_frame("dest").idxmax()
     assert {"LAX", "ORD"} & set(leaders)
+
+
+def test_times_with_a_zone_are_held_in_utc():
+    times = pd.date_range("2026-01-01 12:00", periods=3, tz="Europe/Paris")
+    columns = (
+        times,
+        pd.Categorical(times),
+        pd.Categorical(times, ordered=True),
+        times.astype(object),
+    )
+    tensors = [
+        tk.from_table(
+            pd.DataFrame({"t": pd.Series(c, dtype=c.dtype), "n": 1}), ["t", "n"], absent="zero"
+        )
+        for c in columns
+    ]
+    for x in *tensors, xr.DataArray(np.ones((3, 1)), {"t": times, "n": [1]}):
+        result = tk.cp_als(x, 1)
+        assert result.labels["t"][0] == np.datetime64("2026-01-01T11:00")
+        assert result.predict(pd.DataFrame({"t": times, "n": 1})) == pytest.approx([1, 1, 1])
+
+
+@pytest.mark.parametrize(
+    ("table", "first"),
+    [
+        (pd.DataFrame({"a": [Decimal(10), Decimal(9)], "b": 1}), "9"),
+        (pd.DataFrame({"a": [10**30, 9 * 10**29], "b": 1}), str(9 * 10**29)),
+        (pd.DataFrame({"a": [pd.Interval(10, 11), pd.Interval(9, 10)], "b": 1}), "(9, 10]"),
+        (pd.DataFrame({"a": np.array([np.str_("y"), "x"], object), "b": 1}), "x"),
+        (pd.DataFrame({"a": np.float16([2, 1]), "b": 1}), 1),
+        (pd.DataFrame([[2, 1, 0, 0], [1, 1, 0, 0]], columns=["a", "b", "c", "c"]), 1),
+        (pl.DataFrame({"a": pl.Series([2, 1], dtype=pl.Int128), "b": [1, 1]}), 1),
+        (pa.table({"a": pa.array(["y", "x"], pa.string_view()), "b": [1, 1]}), "x"),
+    ],
+)
+def test_unusual_columns(table, first):
+    result = tk.cp_als(tk.from_table(table, ["a", "b"], absent="zero"), 1)
+    assert result.labels["a"][0] == first
+    assert len(result.factor_frame("a")) == 2
+    assert result.predict(table) == pytest.approx([1, 1])
+
+
+def test_numbers_as_column_names_and_huge_integers_as_values():
+    table = pd.DataFrame([[5, 6, 2.0], [7, 6, 3.0]])
+    result = tk.cp_als(tk.from_table(table, [0, 1], 2, absent="zero"), 1)
+    assert result.factor_frame("0").index.tolist() == [5, 7]
+    assert result.predict(table) == pytest.approx([2, 3])
+    huge = pa.table({"a": [1], "n": [2**60 + 1]})
+    assert tk.from_table(huge, ["a"], "n", absent="zero").values.tolist() == [2.0**60]
+
+
+def test_odd_coordinates_do_not_block_a_fit():
+    coordinates = {"a": [0.5, np.nan], "b": np.array([1, "x"], object)}
+    x = xr.DataArray([[1.0, 2.0], [3.0, np.nan]], coordinates, ["a", "b"])
+    assert tk.cp_als(x, 1).impute(x)[1, 1] == pytest.approx(6, abs=1e-3)
+
+
+@frames
+def test_a_frame_is_not_read_as_a_matrix(frame):
+    with pytest.raises(TypeError, match="from_table"):
+        tk.cp_als(frame({"user": [1, 2], "item": [3, 4], "rating": [5, 1]}), 1)
+    with pytest.raises(TypeError, match="collect"):
+        tk.from_table(pl.LazyFrame(SALES), ["shop"], absent="zero")

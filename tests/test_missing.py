@@ -106,8 +106,36 @@ def test_a_slice_that_was_never_observed(fit, known):
     x[2] = np.nan
     with pytest.warns(UserWarning, match="mode 0, index 2"):
         result = fit(x, 2)
-    assert np.isfinite(result.to_dense()).all()
+    assert np.abs(result.to_dense()[2]).max() < 1e-9
     assert result.relative_error < 1e-6
+
+
+@pytest.mark.parametrize("seed", [3, 9])
+@pytest.mark.filterwarnings("ignore:x has no known entry")
+def test_a_model_that_too_few_entries_hold_down_is_degenerate(seed):
+    rng = np.random.default_rng(seed)
+    x = with_holes(rng, normal(rng, (12, 13, 14)), 0.02)
+    with pytest.warns(tk.ConvergenceWarning, match="too few are known"):
+        result = tk.hooi(x, 3)
+    assert result.status == "degenerate"
+    assert np.isfinite(result.model.core).all()
+    assert (np.diff(result.history) <= 1e-10).all()
+
+
+@solvers
+@shares
+def test_the_error_of_complex_data_leaves_out_the_holes(fit, known):
+    rng = np.random.default_rng(0)
+    x = with_holes(rng, cp_dense(*random_cp(rng, (30, 31, 32), 2, np.complex128)), known)
+    result = fit(x, 2, tol=0, max_iter=20)
+    assert result.relative_error == pytest.approx(error_on_known(x, result.to_dense()), abs=1e-12)
+
+
+def test_masks_inside_lists_count():
+    x = with_holes(np.random.default_rng(0), LOW, 0.8)
+    masked = np.ma.masked_array(np.nan_to_num(x, nan=999), np.isnan(x))
+    for form in list(masked), [list(matrix) for matrix in masked]:
+        assert tk.cp_als(form, 2).history == tk.cp_als(x, 2).history
 
 
 def test_a_slice_with_one_entry_gets_its_least_norm_row():

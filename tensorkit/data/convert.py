@@ -53,6 +53,9 @@ def _from_array(x: Array) -> Data:
     if np.count_nonzero(known) < _LISTED_SHARE * x.size:
         return _observed(cells_where(known), x[known], x.shape)
     _, squares, scale = _rescaled(np.where(unknown, 0, x))
+    if x.dtype.kind == "c":
+        # Kernels see a complex number as two reals, and skip only those that are NaN.
+        x = np.where(unknown, complex(np.nan, np.nan), x)
     return DataWithHoles(x if scale == 1 else divide(x, scale), unknown, squares, scale)
 
 

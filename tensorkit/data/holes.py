@@ -50,6 +50,9 @@ class DataWithHoles(Data):
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         if self._has_few_holes():
+            # A slice that is never observed would keep its first filling.
+            pairs = zip(start.factors, self._slice_shares, strict=True)
+            start = start.with_factors([factor * (shares < 1)[:, None] for factor, shares in pairs])
             return _Refilling(self._values.copy("K"), self._unknown, start)
         return RowWiseTucker(self, Sample(*self._entries(), start.ranks), start)
 

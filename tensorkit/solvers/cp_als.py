@@ -78,7 +78,7 @@ def cp_als(
     data = as_data(x)
     start = as_init(init, ("svd", "random"), CPModel, data, (rank,) * len(data.shape))
     options = {"rank": rank, "init": start, "accelerate": bool(accelerate), **controls.options}
-    watch = DivergenceWatch()
+    watch = DivergenceWatch(data)
     sweeps = _sweeps(data, rank, start, accelerate, controls, watch)
     return run("cp_als", data, sweeps, controls, options, watch.diagnose)
 

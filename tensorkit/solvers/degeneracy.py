@@ -1,7 +1,8 @@
-"""Telling when a CP fit has no optimum to converge to (de Silva and Lim, 2008).
+"""Telling when a fit has no optimum to converge to.
 
-Some tensors are the limit of rank-r models without having rank r. ALS then improves for ever, with
-components that grow while they cancel each other.
+Some tensors are the limit of rank-r models without having rank r (de Silva and Lim, 2008). ALS then
+improves for ever, with components that grow while they cancel each other. With too few known
+entries, any model can improve for ever by growing where they are not.
 """
 
 import math
@@ -9,22 +10,41 @@ import math
 import numpy as np
 
 from tensorkit._types import Array
-from tensorkit.models import CPModel
+from tensorkit.data import Data
+from tensorkit.models import CPModel, Model
 
 # Components cancel when their sum keeps less than this part of their squared weights: the first
 # figure if the weights are still growing, the second in any case.
 _CANCELLING, _CANCELLED = 0.25, 0.02
 # Growing means by this factor over the second half of the run.
 _GROWTH = 1.05
+# A model has run away when its typical entry is this many times the typical known one.
+_RUNAWAY = 100
+
+
+def runaway(data: Data, model: Model) -> str | None:
+    """A message if the model is far larger where entries are unknown than where they are known."""
+    if not data.n_unknown:
+        return None
+    cells = math.prod(data.shape)
+    if model.norm() <= _RUNAWAY * math.sqrt(data.squared_norm * cells / (cells - data.n_unknown)):
+        return None
+    return (
+        "found that the model diverges where entries are unknown: too few are known for this rank, "
+        "and its predictions are not usable. Try a lower rank, or pmf, whose prior holds it down."
+    )
 
 
 class DivergenceWatch:
-    def __init__(self) -> None:
+    def __init__(self, data: Data) -> None:
+        self._data = data
         self.weights: list[Array] = []
         """Those of each sweep so far, for the solver to append to."""
 
     def diagnose(self, model: CPModel, relative_error: float) -> str | None:
         """A message if components of the normalized model diverge. In an exact fit none do."""
+        if message := runaway(self._data, model):
+            return message
         exact = relative_error < 30 * math.sqrt(np.finfo(model.dtype).eps)
         if model.ndim < 3 or exact or not model.weights[0]:
             return None

@@ -1,7 +1,9 @@
 """Tucker approximation by higher-order orthogonal iteration."""
 
+import itertools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
@@ -15,7 +17,11 @@ from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
+from tensorkit.solvers.degeneracy import runaway
 from tensorkit.solvers.starts import as_init, random_matrix
+
+# No sweep can raise the error, until a model that too few entries hold down outgrows its digits.
+_BREAKDOWN, _ROUNDING = 1.01, 1e-5
 
 
 def hooi(
@@ -65,7 +71,8 @@ def hooi(
     ranks = as_ranks(ranks, data.shape)
     start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
     options = {"ranks": ranks, "init": start, **controls.options}
-    return run("hooi", data, _sweeps(data, ranks, start, controls), controls, options)
+    sweeps = _sweeps(data, ranks, start, controls)
+    return run("hooi", data, sweeps, controls, options, lambda model, _: runaway(data, model))
 
 
 def _sweeps(
@@ -74,6 +81,7 @@ def _sweeps(
     start = _start(data, ranks, init, controls)
     factors = list(start.factors)
     problem, gauge = data.tucker_problem(start), ErrorGauge(data, controls.tol)
+    best: State[TuckerModel] | None = None
     error = math.inf
     while True:
         for mode in range(len(factors)):
@@ -81,7 +89,11 @@ def _sweeps(
         core, estimate = problem.core(factors)
         build = partial(_model, core, list(factors))
         previous, error = error, gauge.read(estimate, build)
-        yield State(build, error, gauge.change(previous, error), gauge.is_final)
+        if best and not error < _BREAKDOWN * best.relative_error + _ROUNDING:
+            yield from itertools.repeat(replace(best, distance=0.0))
+        if not best or error <= best.relative_error or not best.error_is_final:
+            best = State(build, error, 0.0, gauge.is_final)
+        yield replace(best, distance=gauge.change(previous, error))
 
 
 def _model(core: Array, factors: list[Array]) -> TuckerModel:

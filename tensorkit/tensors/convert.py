@@ -13,7 +13,8 @@ from tensorkit.tensors.entries import (
     is_instance,
     is_sparse_array,
 )
-from tensorkit.tensors.labels import Labels
+from tensorkit.tensors.labels import Labels, as_label_array
+from tensorkit.tensors.tables import is_table
 
 
 def as_tensor(x: Any, name: str) -> Array | EntryTensor:
@@ -23,6 +24,11 @@ def as_tensor(x: Any, name: str) -> Array | EntryTensor:
         return x
     if is_data_array(x):
         return as_tensor(x.data, name)
+    if is_table(x):
+        raise TypeError(
+            f"{name} is a data frame. If it has a row for each entry, use from_table; if it is a "
+            "matrix of numbers, pass its to_numpy()."
+        )
     if is_sparse_array(x):
         unknown = np.isnan(getattr(x, "fill_value", 0))
         return (ObservedTensor if unknown else SparseTensor).from_sparse(x)
@@ -35,5 +41,14 @@ def is_data_array(x: Any) -> bool:
 
 def labels_of(x: Any) -> Labels | None:
     if is_data_array(x):
-        return Labels([str(name) for name in x.dims], [x[name].to_numpy() for name in x.dims])
+        return Labels([str(name) for name in x.dims], [_coordinates(x, name) for name in x.dims])
     return x.labels if isinstance(x, EntryTensor) else None
+
+
+def _coordinates(x: Any, name: str) -> Array:
+    values = x[name].to_numpy()
+    try:
+        return as_label_array(values, name)
+    except TypeError:
+        # Coordinates of mixed types are no reason to refuse a fit.
+        return values.astype(str)

@@ -26,7 +26,7 @@ class Labels:
     def __init__(
         self, names: Sequence[str], values: Iterable[ArrayLike], library: str = "pandas"
     ) -> None:
-        self.names = tuple(names)
+        self.names = tuple(map(str, names))
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"The modes {self.names} must all have different names.")
         self.values = tuple(map(as_label_array, values, self.names))
@@ -43,7 +43,7 @@ class Labels:
 
     def __eq__(self, other: object) -> bool:
         same_names = isinstance(other, Labels) and self.names == other.names
-        return same_names and all(map(np.array_equal, self.values, other.values))  # type: ignore[attr-defined]
+        return same_names and all(map(_same, self.values, other.values))  # type: ignore[attr-defined]
 
     __hash__ = None  # type: ignore[assignment]
 
@@ -90,10 +90,20 @@ class Labels:
         return self._lookups[mode]
 
 
+def _same(a: Array, b: Array) -> bool:
+    return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind != "O")
+
+
 def _plain(label: Any) -> Any:
     if isinstance(label, np.datetime64 | np.timedelta64):
         return str(label)
     return label.item() if isinstance(label, np.generic) else label
+
+
+def _in_utc(time: Any) -> np.datetime64:
+    time = time.astimezone(datetime.UTC).replace(tzinfo=None) if time.tzinfo else time
+    # pandas' own times hold nanoseconds, which NumPy's conversion would drop.
+    return time.to_datetime64() if hasattr(time, "to_datetime64") else np.datetime64(time)
 
 
 def as_label_array(labels: ArrayLike, name: str) -> Array:
@@ -104,18 +114,20 @@ def as_label_array(labels: ArrayLike, name: str) -> Array:
             f"The labels of {name!r} must be a flat array, not of shape {array.shape}."
         )
     if array.dtype.kind in "biufmM":
-        return array
+        return array.astype(np.float32) if array.dtype == np.float16 else array
     items = array.tolist()
     kinds = set(map(type, items))
     if kinds <= {str}:
         return array.astype(object, copy=False)
+    if all(issubclass(kind, datetime.datetime) for kind in kinds):
+        return np.array([_in_utc(time) for time in items])
     if kinds == {datetime.date}:
         return np.array(items, "datetime64[D]")
     if all(issubclass(kind, Real) for kind in kinds):
         numbers = np.array(items)
         if numbers.dtype != object and numbers.tolist() == items:
             return numbers
-    if len(kinds) > 1:
+    if len(kinds) > 1 and not all(issubclass(kind, str) for kind in kinds):
         raise TypeError(
             f"The labels of {name!r} mix {' and '.join(sorted(kind.__name__ for kind in kinds))}. "
             "Convert them to one type."

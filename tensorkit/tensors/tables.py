@@ -49,7 +49,8 @@ def from_table(
         )
     if isinstance(modes, str) or not len(modes):
         raise TypeError(f"modes must be a list of column names, but is {modes!r}.")
-    table = _as_table(frame, [*modes] if value is None else [*modes, value])
+    modes, value = [str(name) for name in modes], None if value is None else str(value)
+    table = _as_table(frame, modes if value is None else [*modes, value])
     if not len(table):
         raise ValueError("frame has no rows.")
     distinct, codes = zip(*(_factorize(table.get_column(name)) for name in modes), strict=True)
@@ -80,6 +81,8 @@ def positions_in(frame: Any, labels: Labels) -> Array:
 def labelled_frame(labels: Labels, mode: int, columns: Mapping[str, Array]) -> Any:
     """A frame with a row for each label of a mode. In pandas the labels are its index."""
     nw, name, values = _narwhals(), labels.names[mode], labels.values[mode]
+    if name in columns:
+        raise ValueError(f"Mode {name!r} has the name of one of the frame's columns. Rename it.")
     first = values.tolist() if values.dtype == object else values
     frame = nw.from_dict({name: first, **columns}, backend=labels.library)
     return nw.maybe_set_index(frame, name).to_native()
@@ -94,14 +97,29 @@ def _narwhals() -> Any:
 
 
 def _as_table(frame: Any, names: Sequence[str]) -> Any:
+    """The named columns alone. Names are matched as text."""
     if not is_table(frame):
         raise TypeError(
-            f"frame must be a pandas or Polars DataFrame or an Arrow Table: {type(frame)}"
+            f"frame must be a pandas or Polars DataFrame or an Arrow Table, not a "
+            f"{type(frame).__name__}. If it is lazy, call its collect()."
         )
-    table = _narwhals().from_native(frame, eager_only=True)
-    if missing := [name for name in names if name not in table.columns]:
-        raise ValueError(f"The frame has no column {missing[0]!r}. It has {table.columns}.")
-    return table
+    originals = list(
+        frame.column_names if is_instance(frame, "pyarrow", "Table") else frame.columns
+    )
+    present = [str(name) for name in originals]
+    for name in names:
+        if (count := present.count(name)) != 1:
+            problem = "more than one" if count else "no"
+            raise ValueError(f"The frame has {problem} column {name!r}. It has {present}.")
+    nw = _narwhals()
+    columns = {name: _as_series(frame[originals[present.index(name)]]) for name in names}
+    return nw.from_dict(columns)
+
+
+def _as_series(column: Any) -> Any:
+    if str(getattr(column, "type", "")) == "string_view":  # Arrow cannot sort these.
+        column = column.cast("large_string")
+    return _narwhals().from_native(column, series_only=True)
 
 
 def _library(table: Any) -> str:
@@ -121,7 +139,8 @@ def _factorize(column: Any) -> tuple[Array, Array]:
         distinct = column.unique().sort().to_list()
         codes = column.replace_strict(distinct, range(len(distinct)), return_dtype=nw.Int32)
         return np.array(distinct, object), codes.to_numpy()
-    labels = as_label_array(column.to_numpy(), column.name)
+    raw = _as_numpy(column)
+    labels = as_label_array(raw, column.name)
     if labels.dtype != object and not nw.is_ordered_categorical(column):
         return np.unique(labels, return_inverse=True)
     keys = labels.tolist()
@@ -130,9 +149,24 @@ def _factorize(column: Any) -> tuple[Array, Array]:
         categories = as_label_array(column.cat.get_categories().to_numpy(), column.name)
         ordered = [key for key in categories.astype(labels.dtype).tolist() if key in present]
     else:
-        ordered = sorted(present)
+        ordered = _by_value(dict(zip(keys, raw.tolist(), strict=True)))
     lookup = {key: position for position, key in enumerate(ordered)}
     return np.array(ordered, labels.dtype), np.fromiter(map(lookup.__getitem__, keys), np.int32)
+
+
+def _as_numpy(column: Any) -> Array:
+    nw = _narwhals()
+    if column.dtype in (nw.Int128, nw.UInt128):  # NumPy has no such integers.
+        return np.array(column.to_list(), object)
+    return column.to_numpy()
+
+
+def _by_value(originals: Mapping[str, Any]) -> list[str]:
+    """Labels that go by their text, in the order of the objects if those have one."""
+    try:
+        return sorted(originals, key=originals.__getitem__)
+    except TypeError:
+        return sorted(originals)
 
 
 def _holds_objects(column: Any) -> bool:
@@ -143,8 +177,13 @@ def _holds_objects(column: Any) -> bool:
 def _numbers(column: Any, absent: str) -> Array:
     nw = _narwhals()
     if not (column.dtype.is_numeric() or column.dtype == nw.Boolean):
-        raise TypeError(f"Column {column.name!r} must hold numbers, but holds {column.dtype}.")
-    values = (column if column.dtype == nw.Float32 else column.cast(nw.Float64)).to_numpy()
+        raise TypeError(
+            f"Column {column.name!r} must hold numbers, but holds {column.dtype}. Cast it to float."
+        )
+    if column.dtype.is_integer() and not column.null_count():
+        values = _as_numpy(column).astype(float)  # Arrow's cast refuses to round.
+    else:
+        values = (column if column.dtype == nw.Float32 else column.cast(nw.Float64)).to_numpy()
     if absent == "zero" and (unknown := np.isnan(values)).any():
         raise ValueError(
             f"Column {column.name!r} has no value in row {unknown.argmax()}. Drop or fill such "
