@@ -14,13 +14,18 @@ from benchmarks.suites import SUITES
 
 # On few cores, GenTen's sparse MTTKRP loses more to atomic updates than it gains from threads.
 SETTINGS = {("sparse", "GenTen"): {"OMP_NUM_THREADS": "1"}}
+# Peers with wheels for few platforms. A row with no peer installed is left out.
+OPTIONAL = {"GenTen": "pygenten", "Surprise": "surprise"} | {
+    name: name for name in ("cmfrec", "cornac", "myfm")
+}
 
 
 def run_suite(suite: str, seed: int, smoke: bool) -> Iterator[report.Row]:
     cases = list(SUITES[suite](Sizes(seed, smoke)))
     libraries = dict.fromkeys(library for case in cases for library in case.contenders)
-    if find_spec("pygenten") is None:  # It has wheels for few platforms.
-        libraries.pop("GenTen", None)
+    for library, module in OPTIONAL.items():
+        if find_spec(module) is None:
+            libraries.pop(library, None)
     for library in libraries:
         with tempfile.TemporaryDirectory() as folder:
             output = Path(folder, "measured.json")
@@ -31,7 +36,8 @@ def run_suite(suite: str, seed: int, smoke: bool) -> Iterator[report.Row]:
             libraries[library] = json.loads(output.read_text())
     for number, case in enumerate(cases):
         measured = {name: rows[number] for name, rows in libraries.items() if rows[number]}
-        yield report.compare(case, measured)
+        if len(measured) > 1:
+            yield report.compare(case, measured)
 
 
 def main() -> None:

@@ -14,7 +14,10 @@ _HEADER = (
     "| Job | Input | tensorkit | Fastest peer | Ratio | Goal | Error: ours, peer's "
     "| Memory: ours, peer's |\n|---|---|--:|---|--:|--:|---|---|"
 )
-_PACKAGES = ("numpy", "numba", "tensorly", "pyttb", "pytensorlab", "pygenten")
+_PACKAGES = (
+    *("numpy", "numba", "tensorly", "pyttb", "pytensorlab", "pygenten"),
+    *("scikit-surprise", "cmfrec", "cornac", "myfm"),
+)
 
 
 class Row(NamedTuple):

@@ -11,6 +11,7 @@ import tensorkit as tk
 from benchmarks.suites.sparse import skewed_indices
 
 SHAPE, RANK, SWEEPS = (200_000, 50_000, 1000), 10, 10
+RATINGS = 140_000, 27_000
 
 
 def sparse_cp(indices, values):
@@ -21,9 +22,26 @@ def observed_cp(indices, values):
     tk.cp_als(tk.ObservedTensor(indices, values, SHAPE, "last"), RANK, tol=0, max_iter=SWEEPS)
 
 
+def rating_job(solver, **options):
+    def job(indices, values):
+        solver(
+            tk.ObservedTensor(indices, values, RATINGS, "last"),
+            RANK,
+            tol=0,
+            max_iter=SWEEPS,
+            **options,
+        )
+
+    return job, RATINGS, 20_000_000
+
+
 JOBS = {
     "`SparseTensor` and `cp_als`": (sparse_cp, SHAPE, 50_000_000),
     "`ObservedTensor` and `cp_als`": (observed_cp, SHAPE, 50_000_000),
+    "Ratings, ALS, penalty chosen": rating_job(tk.matrix_factorization),
+    "Ratings, SGD": rating_job(tk.matrix_factorization, method="sgd", penalty=10),
+    "Ratings, variational": rating_job(tk.pmf),
+    "Ratings, Gibbs": rating_job(tk.pmf, inference="gibbs"),
 }
 
 

@@ -1,8 +1,9 @@
 """Low-rank structure in data that relates two or more things."""
 
+from tensorkit import metrics
 from tensorkit.fit import ConvergenceWarning, Decomposition, History, Iteration, Status
 from tensorkit.io import load, save
-from tensorkit.models import CPModel, TuckerModel
+from tensorkit.models import CPModel, FactorModel, NeighbourModel, TuckerModel
 from tensorkit.ops import (
     fold,
     inner,
@@ -15,8 +16,12 @@ from tensorkit.ops import (
     unfold,
 )
 from tensorkit.solvers.cp_als import cp_als
+from tensorkit.solvers.em_svd import em_svd
+from tensorkit.solvers.grouplens import grouplens
 from tensorkit.solvers.hooi import hooi
 from tensorkit.solvers.hosvd import hosvd
+from tensorkit.solvers.ratings import matrix_factorization, pmf
+from tensorkit.solvers.svd import svd
 from tensorkit.solvers.trace_norm import trace_norm_completion
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
 from tensorkit.tensors.split import train_test_split
@@ -28,27 +33,35 @@ __all__ = [
     "CPModel",
     "ConvergenceWarning",
     "Decomposition",
+    "FactorModel",
     "History",
     "Iteration",
     "Labels",
+    "NeighbourModel",
     "ObservedTensor",
     "SparseTensor",
     "Status",
     "TuckerModel",
     "cp_als",
+    "em_svd",
     "fold",
     "from_table",
+    "grouplens",
     "hooi",
     "hosvd",
     "inner",
     "khatri_rao",
     "load",
+    "matrix_factorization",
+    "metrics",
     "mode_product",
     "mttkrp",
     "multi_mode_product",
     "norm",
     "outer",
+    "pmf",
     "save",
+    "svd",
     "trace_norm_completion",
     "train_test_split",
     "unfold",

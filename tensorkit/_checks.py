@@ -165,3 +165,18 @@ def as_indices(indices: Any, shape: Shape) -> Array:
                 f"numbers from 0 to {size - 1}."
             )
     return array.astype(np.int64) if array.dtype.kind == "f" else array
+
+
+def require_matrix(shape: Shape, method: str, alternative: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(f"{method} takes a matrix, but x has shape {shape}. Use {alternative}.")
+
+
+def as_matrix_rank(rank: Any, shape: Shape, method: str, alternative: str) -> int:
+    require_matrix(shape, method, alternative)
+    if as_integer(rank, "rank") > min(shape):
+        raise ValueError(
+            f"rank={rank} is above the size of mode {shape.index(min(shape))}, which is "
+            f"{min(shape)}. Use at most {min(shape)}."
+        )
+    return int(rank)

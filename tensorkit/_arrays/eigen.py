@@ -115,3 +115,10 @@ def _ritz(gram: Array, basis: Array) -> tuple[Array, Array, Array]:
     image = gram @ basis
     values, rotation = all_eigenvectors(adjoint(basis) @ image)
     return values, basis @ rotation, image @ rotation
+
+
+def product_svd(left: Array, right: Array) -> tuple[Array, Array, Array]:
+    """u, s and v such that left @ right.T = u * s @ v.T, without forming it."""
+    bases = [orthonormalize(m) if len(m) > m.shape[1] else np.eye(len(m)) for m in (left, right)]
+    u, values, vt = np.linalg.svd((bases[0].T @ left) @ (right.T @ bases[1]), full_matrices=False)
+    return bases[0] @ u, values, bases[1] @ vt.T

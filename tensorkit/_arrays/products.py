@@ -63,6 +63,11 @@ def sum_of_products(a: Array, b: Array) -> Array:
     return out.sum(axis=0)
 
 
+def overlaps(a: Array, b: Array) -> Array:
+    """aᴴ @ b for two tall matrices."""
+    return sum_of_products(a.conj()[None], b[None])
+
+
 def contract_mode(x: Array, matrix: Array, mode: int) -> Array:
     """Sum a mode against the rows of `matrix`, whose columns take its place.
 

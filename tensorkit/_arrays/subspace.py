@@ -9,14 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorkit._arrays.eigen import Spectrum, all_eigenvectors, leading_eigenvectors, orthonormalize
+from tensorkit._arrays.krylov import EXACT, block_width, dominant_eigenvectors
 from tensorkit._arrays.layout import as_matrix, memory_order, slabs
-from tensorkit._arrays.products import contract_mode, matmul, mode_gram
+from tensorkit._arrays.norms import squared_norm
+from tensorkit._arrays.products import contract_mode, double, matmul, mode_gram
 from tensorkit._types import Array
 
 # A Gram matrix resolves sums of eigenvalues down to this part of its trace, with digits to spare,
 _RESOLUTION = 1e-11
 # and gives to full accuracy the vectors whose eigenvalue is at least this part of it.
 _CLEAR = 1e-5
+# A matrix this many blocks wide is better multiplied by a block many times than by itself once.
+_BLOCKS_FOR_LANCZOS = 40
 
 
 class Subspace(NamedTuple):
@@ -47,6 +51,9 @@ def complete_basis(columns: Array, rank: int) -> Array:
 def _short_side(
     x: Array, mode: int, rank: int | None, budget: float, guess: Array | None
 ) -> Subspace:
+    is_wide = rank and x.ndim == 2 and x.shape[mode] > _BLOCKS_FOR_LANCZOS * block_width(rank)
+    if rank and is_wide and (found := _by_lanczos(x.T if mode else x, rank, guess)):
+        return found
     gram = mode_gram(x, mode)
     total = float(gram.trace().real)
     # Single-precision data holds nothing below what a double-precision Gram matrix resolves.
@@ -65,6 +72,20 @@ def _short_side(
         rank = _fewest(spectrum.values, budget - 16 * np.finfo(np.float64).eps * total)
         values, vectors = spectrum.values, spectrum.vectors(rank)
     return Subspace(vectors[:, :rank].astype(x.dtype), float(values[rank:].sum()))
+
+
+def _by_lanczos(x: Array, rank: int, guess: Array | None) -> Subspace | None:
+    """Without the Gram matrix, if the values that are kept are large enough to be resolved."""
+
+    def times(block: Array) -> Array:
+        return matmul(x, matmul(x.T, block.conj().astype(x.dtype)).conj()).astype(block.dtype)
+
+    effort = EXACT._replace(tolerance=max(EXACT.tolerance, 4 * float(np.finfo(x.dtype).eps)))
+    values, vectors = dominant_eigenvectors(times, len(x), rank, double(x.dtype), effort, guess)
+    total = squared_norm(x)
+    if values[-1] < max(_CLEAR, 1e4 * effort.tolerance) * values[0]:
+        return None
+    return Subspace(vectors.astype(x.dtype), max(total - float(values.sum()), 0.0))
 
 
 def _fewest(values: Array, budget: float) -> int:

@@ -66,14 +66,21 @@ def model_values(
         # A few entries must not cost a copy of every factor.
         factors = [factor[column] for factor, column in zip(factors, indices.T, strict=True)]
         indices = np.arange(len(indices)).repeat(len(factors)).reshape(indices.shape)
-    indices, out = np.ascontiguousarray(indices, np.int32), np.empty(len(indices), dtype)
-    is_cp = coefficients.ndim == 1
-    first = np.ascontiguousarray(factors[0] * coefficients if is_cp else factors[0], dtype)
-    matrix = core_matrix(None if is_cp else coefficients, 0, dtype)
-    n_tasks = _kernels.tasks.task_count(len(out) * (ENTRY_WORK + matrix.size), 32)
-    _kernels.observed.model_values(
-        first, indices[:, 0], indices[:, 1:], *pack(factors[1:], dtype), matrix, out, n_tasks
-    )
+    indices, out = np.ascontiguousarray(indices, np.int32), np.zeros(len(indices), dtype)
+    n_tasks = _kernels.tasks.task_count(len(out) * (ENTRY_WORK + 4 * coefficients.size), 32)
+    if coefficients.ndim == 1:
+        first = factors[0] if (coefficients == 1).all() else factors[0] * coefficients
+        _kernels.observed.cp_values(*pack([first, *factors[1:]], dtype), indices, out, n_tasks)
+    else:
+        _kernels.observed.tucker_values(
+            np.ascontiguousarray(factors[0], dtype),
+            indices[:, 0],
+            indices[:, 1:],
+            *pack(factors[1:], dtype),
+            core_matrix(coefficients, 0, dtype),
+            out,
+            n_tasks,
+        )
     return out
 
 

@@ -36,6 +36,13 @@ def cells_where(mask: Array) -> Array:
     return np.stack(np.unravel_index(np.flatnonzero(mask), mask.shape), axis=1, dtype=np.int32)
 
 
+def count_by_mode(indices: Array, mode: int, size: int) -> Array:
+    """How many entries each index of a mode has."""
+    counts = np.zeros((1, size), np.int64)
+    _kernels.sorting.count(indices, mode, counts, 1)
+    return counts[0]
+
+
 def group_by_mode(
     indices: Array, values: Array, mode: int, size: int, kept: Sequence[int]
 ) -> Groups:
@@ -104,8 +111,7 @@ class ModeGroups(dict[int, Groups]):
 
     def __missing__(self, mode: int) -> Groups:
         if mode == 0:
-            counts = np.zeros((1, self._shape[0]), np.int64)
-            _kernels.sorting.count(self._indices, 0, counts, 1)
+            counts = count_by_mode(self._indices, 0, self._shape[0])
             self[0] = Groups(self._values, self._indices[:, 1:], np.append(0, np.cumsum(counts)))
         else:
             others = [other for other in range(len(self._shape)) if other != mode]

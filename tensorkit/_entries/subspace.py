@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorkit import _kernels
 from tensorkit._arrays.eigen import Spectrum
-from tensorkit._arrays.krylov import block_width, dominant_eigenvectors
+from tensorkit._arrays.krylov import EXACT, ROUGH, block_width, dominant_eigenvectors
 from tensorkit._arrays.layout import slabs
 from tensorkit._arrays.products import double
 from tensorkit._arrays.subspace import Subspace, complete_basis
@@ -104,7 +104,7 @@ class SparseGram:
                 values = spectrum.values
             else:
                 values, vectors = dominant_eigenvectors(
-                    self.times, self.size, wanted, self.dtype, rough
+                    self.times, self.size, wanted, self.dtype, ROUGH if rough else EXACT
                 )
             # The margin covers the rounding in a difference from the total.
             enough = total * (1 + 1e-13) - np.cumsum(values) <= budget

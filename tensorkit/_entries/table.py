@@ -1,5 +1,6 @@
 """Factors laid out for the kernels that look up one row for each entry."""
 
+import math
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ def padded_zeros(shape: tuple[int, ...], dtype: DType) -> Array:
     """Zeros whose rows are lengthened to whole cache lines, and start on one."""
     per_line = _CACHE_LINE // dtype.itemsize
     shape = (*shape[:-1], -(-shape[-1] // per_line) * per_line)
-    n_bytes = int(np.prod(shape)) * dtype.itemsize
+    n_bytes = math.prod(shape) * dtype.itemsize
     buffer = np.zeros(n_bytes + _CACHE_LINE, np.uint8)
     return buffer[-buffer.ctypes.data % _CACHE_LINE :][:n_bytes].view(dtype).reshape(shape)
 

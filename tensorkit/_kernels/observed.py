@@ -1,8 +1,17 @@
 """A model at known entries, and its equations there. See `groups` for the arguments."""
 
+from typing import Any
+
 from tensorkit._kernels.copy import clear, padded_width
 from tensorkit._kernels.gram import add_upper_gram
-from tensorkit._kernels.groups import BATCH, claim_entries, design_rows, output_row
+from tensorkit._kernels.groups import (
+    BATCH,
+    claim_entries,
+    design_rows,
+    output_row,
+    row_lookup,
+    row_product,
+)
 from tensorkit._kernels.jit import (
     Counts,
     Counts2,
@@ -12,10 +21,11 @@ from tensorkit._kernels.jit import (
     Positions,
     Rows1,
     Rows2,
+    helper,
 )
-from tensorkit._kernels.pointers import address, least, release, scratch
+from tensorkit._kernels.pointers import Pointer, address, least, release, scratch
 from tensorkit._kernels.tasks import SharedKernel, first_task, next_task, share
-from tensorkit._kernels.vectors import lanes, load, total, zeros
+from tensorkit._kernels.vectors import lanes, load, total, wide, zeros
 
 
 @SharedKernel
@@ -56,8 +66,36 @@ def row_equations(
     release(owner)
 
 
+@helper
+def _add_products(like: Any, lookup: Any, first: int, stop: int, out: Pointer) -> None:
+    for entry in range(first, stop):
+        out[entry] += total(row_product(like, lookup, entry))
+
+
 @SharedKernel
-def model_values(
+def cp_values(table: Rows2, layout: Counts2, indices: Indices, out: Out1, board: Counts) -> None:
+    """Add to `out` the sum, over the components, of the product of each entry's factor rows."""
+    rank, width, sums = layout[0, 1], lanes(table), address(out, 0)
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(out), BATCH, task, board)
+        for batch in range(first, stop, BATCH):
+            end = least(batch + BATCH, stop)
+            for r in range(0, rank, 4 * width):
+                lookup = row_lookup(indices, table, layout, r)
+                if rank - r > 3 * width:
+                    _add_products(wide(table, 4), lookup, batch, end, sums)
+                elif rank - r > 2 * width:
+                    _add_products(wide(table, 3), lookup, batch, end, sums)
+                elif rank - r > width:
+                    _add_products(wide(table, 2), lookup, batch, end, sums)
+                else:
+                    _add_products(wide(table, 1), lookup, batch, end, sums)
+        task = next_task(board)
+
+
+@SharedKernel
+def tucker_values(
     first_factor: Rows2,
     rows: Positions,
     indices: Indices,

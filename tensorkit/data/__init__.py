@@ -1,7 +1,16 @@
 """What a solver may ask of data, and each kind of data's way of answering."""
 
 from tensorkit.data.complete import CompleteData
-from tensorkit.data.convert import as_data
+from tensorkit.data.convert import as_data, as_ratings, as_real_data
 from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
 
-__all__ = ["CPProblem", "CompleteData", "Data", "Estimate", "TuckerProblem", "as_data"]
+__all__ = [
+    "CPProblem",
+    "CompleteData",
+    "Data",
+    "Estimate",
+    "TuckerProblem",
+    "as_data",
+    "as_ratings",
+    "as_real_data",
+]

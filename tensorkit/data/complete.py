@@ -6,6 +6,8 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from tensorkit._arrays.subspace import Subspace
+from tensorkit._entries.sorting import cells_where
+from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
 from tensorkit.data.protocol import Data
 from tensorkit.models import TuckerModel
@@ -27,6 +29,15 @@ class CompleteData(Data, ABC):
 
     def unobserved(self, mode: int) -> Array:
         return np.empty(0, int)
+
+    def entries(self) -> tuple[Array, Array]:
+        # Each entry's indices and value, and their sorted copies.
+        n_bytes = np.dtype((np.void, len(self.shape) * 8 * (len(self.shape) + 1)))
+        require_memory(self.shape, n_bytes, "Listing every cell of x", "Use svd or cp_als.")
+        return cells_where(np.ones(self.shape, bool)), self.to_dense().ravel()
+
+    def listed(self) -> Array | None:
+        return None
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         cells = math.prod(self.shape)

@@ -37,11 +37,18 @@ class DataWithHoles(Data):
     def unobserved(self, mode: int) -> Array:
         return np.flatnonzero(self._slice_shares[mode] == 1)
 
+    def entries(self) -> tuple[Array, Array]:
+        known = ~self._unknown
+        return cells_where(known), self._values[known]
+
+    def listed(self) -> Array:
+        return ~self._unknown
+
     def cp_problem(self, rank: int) -> CPProblem:
         ranks = (rank,) * len(self.shape)
         per_entry, per_cell = len(ranks) * (ENTRY_WORK + rank**2), _CELL_WORK + rank**2
         if (1 - self._hole_share) * per_entry < per_cell and not self._has_few_holes():
-            return RowWiseCP(self, Sample(*self._entries(), ranks).equations)
+            return RowWiseCP(self, Sample(*self.entries(), self.shape, ranks).equations)
         zeroed = np.where(self._unknown, 0, self._values).astype(double(self.dtype), copy=False)
         if self._hole_share * per_entry < per_cell and self._has_few_holes():
             empty = [shares == 1 for shares in self._slice_shares]
@@ -54,7 +61,7 @@ class DataWithHoles(Data):
             pairs = zip(start.factors, self._slice_shares, strict=True)
             start = start.with_factors([factor * (shares < 1)[:, None] for factor, shares in pairs])
             return _Refilling(self._values.copy("K"), self._unknown, start)
-        return RowWiseTucker(self, Sample(*self._entries(), start.ranks), start)
+        return RowWiseTucker(self, Sample(*self.entries(), self.shape, start.ranks), start)
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         return self._starter(rank * sum(self.shape)).cp_start(rank, deadline)
@@ -71,7 +78,9 @@ class DataWithHoles(Data):
     def _starter(self, n_parameters: int) -> DenseData | BalancedSample:
         plenty = self._values.size - self.n_unknown > _PLENTY * n_parameters
         return (
-            self._guess() if plenty or self._has_few_holes() else BalancedSample(*self._entries())
+            self._guess()
+            if plenty or self._has_few_holes()
+            else BalancedSample(*self.entries(), self.shape)
         )
 
     def _guess(self) -> DenseData:
@@ -92,10 +101,6 @@ class DataWithHoles(Data):
         """Whether that holds for each slice too, the wholly unknown ones aside."""
         worst = max(shares[shares < 1].max() for shares in self._slice_shares)
         return self._hole_share <= _FEW_HOLES and worst <= 2 * _FEW_HOLES
-
-    def _entries(self) -> tuple[Array, Array, Shape]:
-        known = ~self._unknown
-        return cells_where(known), self._values[known], self.shape
 
 
 class _Refilling:

@@ -28,6 +28,12 @@ class ObservedData(Data):
         seen[self._indices[:, mode]] = True
         return np.flatnonzero(~seen)
 
+    def entries(self) -> tuple[Array, Array]:
+        return self._indices, self._values
+
+    def listed(self) -> Array:
+        return self._indices
+
     def cp_problem(self, rank: int) -> CPProblem:
         return RowWiseCP(self, Sample(*self._entries, [rank] * len(self.shape)).equations)
 

@@ -49,6 +49,12 @@ class Data(Protocol):
     def unobserved(self, mode: int) -> Array:
         """The indices of the slices that have no known entry."""
 
+    def entries(self) -> tuple[Array, Array]:
+        """The indices of all known cells, in dictionary order, and their values."""
+
+    def listed(self) -> Array | None:
+        """The cells not to recommend: sorted indices or a mask. None for a complete array."""
+
     def cp_problem(self, rank: int) -> CPProblem: ...
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:

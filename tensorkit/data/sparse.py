@@ -45,6 +45,10 @@ class SparseData(CompleteData):
         self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
         self._is_small = math.prod(self.shape) <= max(_FEW_CELLS, _CELLS_PER_ENTRY * len(values))
 
+    def listed(self) -> Array:
+        indices, values, _ = self._entries
+        return indices if values.all() else indices[values != 0]
+
     def cp_problem(self, rank: int) -> CPProblem:
         groups = ModeGroups(*self._entries)
         table = FactorTable(self.shape, [rank] * len(self.shape), self.dtype)

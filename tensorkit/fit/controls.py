@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorkit._checks import as_integer, as_nonnegative, as_seed
 from tensorkit._types import RngLike
-from tensorkit.models import Model
+from tensorkit.models import Predictor
 
 
 @dataclass(frozen=True)
@@ -19,7 +19,7 @@ class Iteration:
     """What a callback is given after each iteration. It may raise StopIteration to end the run."""
 
     n_iter: int
-    model: Model
+    model: Predictor
     relative_error: float
     seconds: float
 

@@ -1,19 +1,25 @@
 """The result of every solver."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from tensorkit._arrays.norms import norm
+from tensorkit._checks import as_integer, as_mode
+from tensorkit._entries.sorting import sort_entries
 from tensorkit._types import Array
-from tensorkit.models import Model
+from tensorkit.fit.ranking import best_first, known_along
+from tensorkit.models import NewSlices, Predictor
 from tensorkit.tensors import EntryTensor, Labels, SparseTensor
+from tensorkit.tensors.align import aligned_entries
 from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of
+from tensorkit.tensors.labels import as_label_array
 from tensorkit.tensors.tables import is_table, labelled_frame, positions_in
 
-ModelT = TypeVar("ModelT", bound=Model, covariant=True)
+ModelT = TypeVar("ModelT", bound=Predictor, covariant=True)
 
 
 class Status(StrEnum):
@@ -50,7 +56,7 @@ class Decomposition(Generic[ModelT]):
     ----------
     method : str
         The name of the solver.
-    model : CPModel or TuckerModel
+    model : CPModel, TuckerModel, FactorModel or NeighbourModel
     relative_error : float
         ``norm(x - model) / norm(x)`` over the known entries.
     status : Status
@@ -63,6 +69,8 @@ class Decomposition(Generic[ModelT]):
         What is particular to the method, such as a duality gap.
     labels : Labels or None
         Those of the data, if it came from a table or from xarray.
+    known : array or None
+        The cells that `recommend` leaves out, as sorted indices or as a mask.
     """
 
     method: str
@@ -73,6 +81,7 @@ class Decomposition(Generic[ModelT]):
     options: dict[str, Any]
     info: dict[str, Any]
     labels: Labels | None = None
+    known: Array | None = None
 
     @property
     def converged(self) -> bool:
@@ -116,6 +125,62 @@ class Decomposition(Generic[ModelT]):
         np.copyto(filled, self.to_dense(), where=np.isnan(filled))
         return x.copy(data=filled) if is_data_array(x) else filled
 
+    def interval(self, indices: Any, level: float = 0.9) -> tuple[Array, Array]:
+        """After `pmf`: for each entry, bounds on a new observation, with probability `level`."""
+        return self.model.interval(self._positions(indices), level)
+
+    def recommend(
+        self, row: Any, n: int = 10, *, mode: int | str = -1, exclude_known: bool = True
+    ) -> tuple[Array, Array]:
+        """The `n` items with the highest predictions, best first, and those predictions.
+
+        Parameters
+        ----------
+        row : a position or, if the data had labels, a label
+            For a tensor, a tuple of one for each mode but `mode`, such as (user, item).
+        mode : int or str
+            The mode to choose from. The result holds its labels, or else its positions.
+        exclude_known : bool
+            Leave out the cells that were known or, in sparse data, nonzero.
+        """
+        n, mode = as_integer(n, "n"), self._mode(mode)
+        others = [other for other in range(self.model.ndim) if other != mode]
+        keys = list(row) if np.iterable(row) and not isinstance(row, str) else [row]
+        if len(keys) != len(others):
+            raise ValueError(f"row must name one slice in each of modes {others}, but is {row!r}.")
+        cell = [*map(self._position, keys, others)]
+        cell.insert(mode, 0)
+        items, scores = self._best_along(mode, cell, n, exclude_known)
+        return self._named(items, mode), scores
+
+    def similar(self, item: Any, n: int = 10, *, mode: int | str = -1) -> tuple[Array, Array]:
+        """The `n` slices of a mode that are most like one of them, and their similarities.
+
+        That is the cosine between the model's slices, biases aside, or GroupLens's correlation.
+        `item` and the result are labels if the data had labels, and positions otherwise.
+        """
+        n, mode = as_integer(n, "n"), self._mode(mode)
+        index = self._position(item, mode)
+        items, scores = best_first(self.model._similarities(mode, index), n, np.array([index]))
+        return self._named(items, mode), scores
+
+    def fold_in(self, new: Any, mode: int | str = 0) -> "Decomposition[ModelT]":
+        """A result for new slices, such as new users, with the other modes held as they are.
+
+        `new` holds their known entries. Its other modes are matched by label, or else by position.
+        """
+        mode = self._mode(mode)
+        indices, values, shape, labels = aligned_entries(
+            new, "new", self.model.shape, self.labels, mode
+        )
+        if "c" in (values.dtype.kind, self.model.dtype.kind):
+            raise TypeError("fold_in takes only real data and models, but one is complex.")
+        indices, values = sort_entries(indices, values.astype(float), shape)
+        model = self.model._refitted(mode, NewSlices(indices, values, shape, self.relative_error))
+        error = norm(model.predict(indices) - values) / (norm(values) or 1.0)
+        known = indices[values != 0] if isinstance(new, SparseTensor) else indices
+        return replace(self, model=model, relative_error=error, labels=labels, known=known)
+
     def factor_frame(self, mode: int | str) -> Any:
         """One mode's factor as a data frame, with a row for each label.
 
@@ -123,8 +188,40 @@ class Decomposition(Generic[ModelT]):
         """
         labels = self._require_labels("factor_frame", "Use model.factors.")
         mode = labels.mode(mode)
+        if not hasattr(self.model, "factors"):
+            raise TypeError(f"The model of {self.method} has no factors.")
         columns = {f"component_{r}": column for r, column in enumerate(self.model.factors[mode].T)}
         return labelled_frame(labels, mode, columns)
+
+    def _best_along(
+        self, mode: int, cell: list[int], n: int, exclude_known: bool
+    ) -> tuple[Array, Array]:
+        if self.model.dtype.kind == "c":
+            raise TypeError("The model is complex, so its entries have no order.")
+        if not exclude_known:
+            return best_first(self.model._fibre(mode, cell), n, np.empty(0, int))
+        if self.known is None:
+            raise ValueError(
+                "Every entry was known, so none is left to recommend. Pass exclude_known=False, or "
+                "fit a SparseTensor to leave out only the nonzero ones."
+            )
+        return best_first(self.model._fibre(mode, cell), n, known_along(self.known, mode, cell))
+
+    def _mode(self, mode: int | str) -> int:
+        return self.labels.mode(mode) if self.labels else as_mode(mode, self.model.shape)
+
+    def _position(self, key: Any, mode: int) -> int:
+        if self.labels:
+            return int(
+                self.labels.positions(mode, as_label_array([key], self.labels.names[mode]))[0]
+            )
+        position, size = as_integer(key, f"A position in mode {mode}", 0), self.model.shape[mode]
+        if position >= size:
+            raise ValueError(f"Mode {mode} has positions 0 to {size - 1}, and no {position}.")
+        return position
+
+    def _named(self, positions: Array, mode: int) -> Array:
+        return self.labels.values[mode][positions] if self.labels else positions
 
     def _positions(self, indices: Any) -> Any:
         if not is_table(indices):

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from tensorkit.fit.controls import Controls, Iteration
 from tensorkit.fit.decomposition import Decomposition, History, Status
 from tensorkit.fit.gauge import relative
 from tensorkit.fit.progress import ProgressBar
-from tensorkit.models import Model
+from tensorkit.models import Model, Predictor
 
-ModelT = TypeVar("ModelT", bound=Model)
+ModelT = TypeVar("ModelT", bound=Predictor)
 
 
 class ConvergenceWarning(UserWarning):
@@ -43,25 +43,28 @@ def run(
     controls: Controls,
     options: dict[str, Any],
     diagnose: Callable[[ModelT, float], str | None] | None = None,
+    predicts_empty_slices: bool = False,
 ) -> Decomposition[ModelT]:
     """Follow a solver's states to the end. `diagnose` may find the last model degenerate."""
     with serial_blas, np.errstate(under="ignore"):
         state, status, errors, seconds = _iterate(method, data, states, controls)
         model = state.build()
         if not state.error_is_final:
-            errors[-1] = relative(data, data.squared_residual(model))
+            errors[-1] = relative(data, data.squared_residual(cast(Model, model)))
         complaint = _complaint(status, state, controls)
         if controls.tol and diagnose and (finding := diagnose(model, errors[-1])):
             complaint = finding
             if status in (Status.CONVERGED, Status.MAX_ITER):
                 status = Status.DEGENERATE
-    if data.n_unknown:
+    if data.n_unknown and not predicts_empty_slices:
         _warn_of_unobserved_slices(data)
     if complaint:
         warnings.warn(f"{method} {complaint}", ConvergenceWarning, stacklevel=3)
     history, info = History(errors, seconds), dict(state.info or {})
     model = _unscale(model, data)
-    return Decomposition(method, model, errors[-1], status, history, options, info, data.labels)
+    return Decomposition(
+        method, model, errors[-1], status, history, options, info, data.labels, data.listed()
+    )
 
 
 def _iterate(

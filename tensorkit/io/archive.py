@@ -1,5 +1,6 @@
 """tensorkit's own file format: an .npz archive with a JSON header. See docs/file-format.md."""
 
+import dataclasses
 import json
 import os
 import zipfile
@@ -10,10 +11,18 @@ from typing import Any
 
 import numpy as np
 
+from tensorkit._entries.rows import Prior
 from tensorkit._types import Array
 from tensorkit.fit import Decomposition, History, Status
 from tensorkit.io.atomic import replacing
-from tensorkit.models import CPModel, TuckerModel
+from tensorkit.models import (
+    CPModel,
+    FactorModel,
+    GaussianModel,
+    NeighbourModel,
+    SampledModel,
+    TuckerModel,
+)
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
 
 FORMAT_VERSION = 1
@@ -25,10 +34,11 @@ _TYPES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "TuckerModel": (TuckerModel, ("core", "factors")),
     "History": (History, ("relative_error", "seconds")),
     "Status": (Status, ("value",)),
-    "Decomposition": (
-        Decomposition,
-        ("method", "model", "relative_error", "status", "history", "options", "info", "labels"),
-    ),
+    **{
+        kind.__name__: (kind, tuple(field.name for field in dataclasses.fields(kind)))
+        for kind in (Decomposition, FactorModel, GaussianModel, SampledModel, NeighbourModel)
+    },
+    "Prior": (Prior, Prior._fields),
     "Labels": (Labels, ("names", "values", "library")),
     "SparseTensor": (SparseTensor, ("indices", "values", "shape", "labels")),
     "ObservedTensor": (ObservedTensor, ("indices", "values", "shape", "labels")),

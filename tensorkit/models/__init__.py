@@ -2,6 +2,20 @@
 
 from tensorkit.models.base import Model
 from tensorkit.models.cp import CPModel
+from tensorkit.models.factor import FactorModel
+from tensorkit.models.neighbours import NeighbourModel
+from tensorkit.models.posterior import GaussianModel, SampledModel
+from tensorkit.models.predictor import NewSlices, Predictor
 from tensorkit.models.tucker import TuckerModel
 
-__all__ = ["CPModel", "Model", "TuckerModel"]
+__all__ = [
+    "CPModel",
+    "FactorModel",
+    "GaussianModel",
+    "Model",
+    "NeighbourModel",
+    "NewSlices",
+    "Predictor",
+    "SampledModel",
+    "TuckerModel",
+]

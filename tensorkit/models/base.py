@@ -1,18 +1,22 @@
 """What CP and Tucker models share: a factor for each mode, and coefficients that combine them."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._checks import as_indices, as_numbers, working_dtype
-from tensorkit._memory import require_memory
+from tensorkit._arrays.norms import divide, unit_scale
+from tensorkit._arrays.products import double
+from tensorkit._checks import as_numbers, working_dtype
+from tensorkit._entries.equations import Sample
+from tensorkit._entries.rows import Columns, Prior, RowFitter
 from tensorkit._types import Array, DType, Shape
+from tensorkit.models.predictor import NewSlices, Predictor
 
 
-class Model(ABC):
+class Model(Predictor):
     """A low-rank tensor. It unpacks as (coefficients, factors)."""
 
     def __init__(self, factors: Iterable[ArrayLike]) -> None:
@@ -30,16 +34,12 @@ class Model(ABC):
     def _coefficients(self) -> Array: ...
 
     @abstractmethod
-    def to_dense(self) -> Array:
-        """Every entry, as an array."""
-
-    @abstractmethod
     def norm(self) -> float:
         """The Frobenius norm, whatever the scale."""
 
     @abstractmethod
-    def _entries(self, indices: Array) -> Array:
-        """`predict` for checked indices."""
+    def _slice_metric(self, mode: int) -> Array:
+        """M, up to scale, such that F M Fᴴ holds the inner products of a mode's slices."""
 
     @abstractmethod
     def _reorder(self, order: Shape) -> Array:
@@ -53,17 +53,8 @@ class Model(ABC):
         return tuple(len(factor) for factor in self.factors)
 
     @property
-    def ndim(self) -> int:
-        return len(self.factors)
-
-    @property
     def dtype(self) -> DType:
-        """The floating-point type of the model's entries."""
         return working_dtype(np.result_type(self._coefficients, *self.factors))
-
-    def predict(self, indices: ArrayLike) -> Array:
-        """The entries at `indices`, an integer array of shape (n_entries, ndim)."""
-        return self._entries(as_indices(indices, self.shape))
 
     def astype(self, dtype: DType) -> Self:
         """The model with arrays of `dtype`, shared with this one where they already have it."""
@@ -71,7 +62,6 @@ class Model(ABC):
         return self._with(self._coefficients.astype(dtype, copy=False), factors)
 
     def scaled(self, scale: float) -> Self:
-        """The model times a number."""
         return self._with(self._coefficients * scale, self.factors)
 
     def transposed(self, order: Shape) -> Self:
@@ -88,10 +78,29 @@ class Model(ABC):
         """The same weights or core, with other factors."""
         return self._with(self._coefficients, factors)
 
-    def _require_memory(self) -> None:
-        require_memory(
-            self.shape, self.dtype, "to_dense()", "Use predict for the entries you need."
-        )
+    def _similarities(self, mode: int, index: int) -> Array:
+        model = self.astype(double(self.dtype))
+        factor = model.factors[mode]
+        images = factor @ model._slice_metric(mode)
+        lengths = np.sqrt(np.abs(np.einsum("ir,ir->i", images, factor.conj())))
+        products = lengths * lengths[index]
+        return (images @ factor[index].conj()).real / np.where(products > 0, products, np.inf)
+
+    def _refitted(self, mode: int, new: NewSlices) -> Self:
+        """The prior is the spread of the rows that were fitted."""
+        coefficients, factors = self.astype(np.dtype(float))
+        scale, old = unit_scale(coefficients), factors[mode]
+        ranks, values = [factor.shape[1] for factor in factors], divide(new.values, scale)
+        mean = old.mean(axis=0)
+        spread = (old - mean).T @ (old - mean) + np.eye(len(mean)) * (np.mean(old**2) or 1.0)
+        ridge = new.relative_error**2 * np.mean(values**2) * len(old) * np.linalg.inv(spread)
+        core, others = divide(coefficients, scale), list(factors)
+        if is_cp := core.ndim == 1:
+            others[mode - 1] = others[mode - 1] * core
+        fitter = RowFitter(Sample(new.indices, values, new.shape, ranks), Columns(len(mean), 0))
+        equations = fitter.sample.equations(others, mode, None if is_cp else core)
+        factors[mode] = fitter.condition(equations, mode, Prior(ridge, np.outer([1, 0], mean))).rows
+        return self._with(coefficients, factors).astype(self.dtype)
 
     @classmethod
     def _with(cls, coefficients: Array, factors: list[Array]) -> Self:

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.norms import column_norms
+from tensorkit._arrays.norms import column_norms, divide, unit_scale
 from tensorkit._arrays.products import balanced_split, double, khatri_rao, matmul
 from tensorkit._checks import as_numbers
 from tensorkit._entries.products import model_values
@@ -110,6 +110,11 @@ class CPModel(Model):
 
     def _entries(self, indices: Array) -> Array:
         return model_values(indices, self.factors, self.weights, self.dtype)
+
+    def _slice_metric(self, mode: int) -> Array:
+        weights = divide(self.weights, unit_scale(self.weights))
+        grams = (f.T @ f.conj() for other, f in enumerate(self.factors) if other != mode)
+        return np.outer(weights, weights.conj()) * math.prod(grams)
 
     def _reorder(self, order: Shape) -> Array:
         return self.weights

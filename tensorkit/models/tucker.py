@@ -7,8 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.norms import norm
-from tensorkit._arrays.products import contract_mode, contract_modes, double
+from tensorkit._arrays.norms import divide, norm, unit_scale
+from tensorkit._arrays.products import contract_mode, contract_modes, double, mode_gram
 from tensorkit._checks import as_numbers
 from tensorkit._entries.products import model_values
 from tensorkit._types import Array, Shape
@@ -61,11 +61,8 @@ class TuckerModel(Model):
 
     def norm(self) -> float:
         """The Frobenius norm, whatever the scale."""
-        core, factors = self.astype(double(self.dtype))
-        triangles = {
-            mode: np.transpose(np.linalg.qr(factor, "r")) for mode, factor in enumerate(factors)
-        }
-        return norm(contract_modes(core, triangles))
+        model = self.astype(double(self.dtype))
+        return norm(contract_modes(model.core, model._triangles()))
 
     def with_fixed_signs(self) -> "TuckerModel":
         """The same tensor with each column's largest entry positive."""
@@ -96,6 +93,15 @@ class TuckerModel(Model):
 
     def _entries(self, indices: Array) -> Array:
         return model_values(indices, self.factors, self.core, self.dtype)
+
+    def _slice_metric(self, mode: int) -> Array:
+        triangles = self._triangles()
+        del triangles[mode]
+        return mode_gram(contract_modes(divide(self.core, unit_scale(self.core)), triangles), mode)
+
+    def _triangles(self) -> dict[int, Array]:
+        """Small matrices that change lengths as the factors do."""
+        return {mode: np.transpose(np.linalg.qr(f, "r")) for mode, f in enumerate(self.factors)}
 
     def _reorder(self, order: Shape) -> Array:
         return self.core.transpose(order)

@@ -57,7 +57,7 @@ def hosvd(
     if not isinstance(data, CompleteData):
         raise ValueError(
             "hosvd needs every entry, but x has unknown (NaN or masked) ones. "
-            "hooi fits the same model to the known ones, and trace_norm_completion completes x."
+            "hooi fits the same model to the known ones, and complete fills in the others."
         )
     if max_error is not None:
         max_error = _as_max_error(max_error, data)

@@ -11,13 +11,14 @@ import numpy as np
 from tensorkit._arrays.layout import inverse, memory_order
 from tensorkit._checks import as_choice, as_nonnegative
 from tensorkit._types import DType, RngLike, Shape
-from tensorkit.data import Data, as_data
+from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.gauge import relative
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.trace_norm.admm import Admm
 from tensorkit.solvers.trace_norm.certificate import Candidate, Latent, Overlapped, misfit
-from tensorkit.solvers.trace_norm.forms import Form, Interpolation, Penalty, Radius
+from tensorkit.solvers.trace_norm.forms import Form, Interpolation, Penalty, Radius, gap_report
+from tensorkit.solvers.trace_norm.large import is_large, matrix_rounds
 from tensorkit.solvers.trace_norm.unfolding import Unfolding
 
 
@@ -28,6 +29,7 @@ def trace_norm_completion(
     weights: Sequence[float] | None = None,
     norm: Literal["overlapped", "latent"] = "overlapped",
     *,
+    biases: bool = False,
     tol: float = 1e-4,
     max_iter: int = 500,
     max_time: float | None = None,
@@ -55,11 +57,14 @@ def trace_norm_completion(
     norm : "overlapped" or "latent"
         The latent norm takes Y as a sum of tensors that each have low rank in one mode. It suits
         data whose rank is low in only some modes.
+    biases : bool
+        For a matrix with a `penalty` or a `radius`: first take off the mean and a bias for each row
+        and column, complete what is left, and add them back. It suits ratings.
     tol : float
         Stop once the duality gap is below this part of the objective and, where the known entries
         are to be matched, the relative error on them is below it too.
     max_iter : int
-        The most iterations to run. Each is five steps of ADMM and one check of the gap.
+        The most iterations to run. Each is a few steps and one check of the gap.
     max_time, rng, callback, progress
         As in `cp_als`. Nothing here is random.
 
@@ -86,14 +91,23 @@ def trace_norm_completion(
     radius = None if radius is None else as_nonnegative(radius, "radius")
     latent = as_choice(norm, "norm", ("overlapped", "latent")) == "latent"
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
-    data = as_data(x)
-    if data.dtype.kind == "c":
-        raise TypeError("x is complex, but trace_norm_completion takes only real data.")
+    data = as_real_data(x, "trace_norm_completion")
     weights = _as_weights(weights, data.shape, latent)
     form = _form(data, penalty, radius, sum(weights))
     options = {"penalty": penalty, "radius": radius, "weights": weights, "norm": norm}
-    rounds = _rounds(data, form, weights, latent, controls.tol)
-    return run("trace_norm_completion", data, rounds, controls, options | controls.options)
+    options |= {"biases": bool(biases), **controls.options}
+    is_factorable = len(data.shape) == 2 and not form.exact
+    if biases and not is_factorable:
+        raise ValueError("biases=True needs a matrix, and a penalty or a radius.")
+    if biases or (is_factorable and is_large(data)):
+        assert not isinstance(form, Interpolation)
+        weight = _unfoldings(data.shape, weights, latent)[0].weight
+        rounds = matrix_rounds(data, form, weight, biases, controls.tol)
+    else:
+        rounds = _rounds(data, form, weights, latent, controls.tol)
+    return run(
+        "trace_norm_completion", data, rounds, controls, options, predicts_empty_slices=biases
+    )
 
 
 def _form(data: Data, penalty: float | None, radius: float | None, weight: float) -> Form:
@@ -117,9 +131,6 @@ def _rounds(
     norm = (Latent if latent and len(unfoldings) > 1 else Overlapped)(unfoldings)
     whole_norm = math.sqrt(data.squared_norm * x.size / (x.size - data.n_unknown)) or 1.0
     admm = Admm(x, whole_norm, unfoldings, form, norm.latent)
-    units = data.scale * (form.price if isinstance(form, Interpolation) else data.scale)
-    # A radius that lets the misfit reach zero leaves no objective for the gap to be a part of.
-    floor = tol * data.squared_norm / 2 if isinstance(form, Radius) else 0.0
     lower_bound, error = 0.0, 1.0
     for n_done in itertools.count():
         admm.secure_precision(tol)
@@ -134,14 +145,8 @@ def _rounds(
         candidate.shrink_to(form.radius)
         squares, mending = misfit(admm.x, candidate, norm, form.exact * tol**2 * data.squared_norm)
         objective = form.objective(squares, candidate.trace_norm + form.exact * mending)
-        gap = max(objective - lower_bound, 0) / max(objective, floor) if objective else 0.0
-        error = relative(data, squares)
-        info = {
-            "duality_gap": gap,
-            "objective": objective * units,
-            "lower_bound": lower_bound * units,
-        }
-        distance = max(gap, error) if form.exact else gap
+        error, info = relative(data, squares), gap_report(data, form, objective, lower_bound, tol)
+        distance = max(info["duality_gap"], error * form.exact)
         yield State(
             partial(_model, candidate, order, data.dtype), error, distance, x.itemsize == 8, info
         )

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorkit._types import Array
+from tensorkit.data import Data
 
 # The first thresholds, as a part of the whole tensor's norm. The step adapts from there.
 _FIRST_THRESHOLD = 0.1
@@ -92,3 +93,14 @@ class Interpolation:
 
 
 Form = Penalty | Radius | Interpolation
+
+
+def gap_report(
+    data: Data, form: Form, objective: float, lower_bound: float, tol: float
+) -> dict[str, float]:
+    """The two bounds in the user's units, and their gap as a part of the objective."""
+    units = data.scale * (form.price if isinstance(form, Interpolation) else data.scale)
+    # A radius that lets the misfit reach zero leaves no objective for the gap to be a part of.
+    floor = tol * data.squared_norm / 2 if isinstance(form, Radius) else 0.0
+    gap = max(objective - lower_bound, 0) / max(objective, floor) if objective else 0.0
+    return {"duality_gap": gap, "objective": objective * units, "lower_bound": lower_bound * units}
