@@ -1,6 +1,6 @@
 """Low-rank structure in data that relates two or more things."""
 
-from tensorkit import metrics
+from tensorkit import constraints, losses, metrics
 from tensorkit.fit import ConvergenceWarning, Decomposition, History, Iteration, Status
 from tensorkit.io import load, save
 from tensorkit.models import CPModel, FactorModel, NeighbourModel, TuckerModel
@@ -15,11 +15,14 @@ from tensorkit.ops import (
     outer,
     unfold,
 )
+from tensorkit.solvers.complete import complete
+from tensorkit.solvers.cp import cp
 from tensorkit.solvers.cp_als import cp_als
 from tensorkit.solvers.em_svd import em_svd
 from tensorkit.solvers.grouplens import grouplens
 from tensorkit.solvers.hooi import hooi
 from tensorkit.solvers.hosvd import hosvd
+from tensorkit.solvers.nonnegative_tucker import nonnegative_tucker
 from tensorkit.solvers.ratings import matrix_factorization, pmf
 from tensorkit.solvers.svd import svd
 from tensorkit.solvers.trace_norm import trace_norm_completion
@@ -42,6 +45,9 @@ __all__ = [
     "SparseTensor",
     "Status",
     "TuckerModel",
+    "complete",
+    "constraints",
+    "cp",
     "cp_als",
     "em_svd",
     "fold",
@@ -52,11 +58,13 @@ __all__ = [
     "inner",
     "khatri_rao",
     "load",
+    "losses",
     "matrix_factorization",
     "metrics",
     "mode_product",
     "mttkrp",
     "multi_mode_product",
+    "nonnegative_tucker",
     "norm",
     "outer",
     "pmf",

@@ -180,3 +180,9 @@ def as_matrix_rank(rank: Any, shape: Shape, method: str, alternative: str) -> in
             f"{min(shape)}. Use at most {min(shape)}."
         )
     return int(rank)
+
+
+def as_positive(value: Any, name: str) -> float:
+    if not as_nonnegative(value, name):
+        raise ValueError(f"{name} must be positive, but is 0.")
+    return float(value)

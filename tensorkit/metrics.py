@@ -12,6 +12,7 @@ Examples
 """
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from tensorkit._checks import as_integer
 from tensorkit._entries.sorting import group_by_modes
 from tensorkit._types import Array
 from tensorkit.fit import Decomposition
-from tensorkit.tensors.align import aligned_entries
+from tensorkit.tensors.align import Aligned, aligned_entries
 
 __all__ = ["mae", "ndcg", "precision", "recall", "rmse"]
 
@@ -74,8 +75,14 @@ def _gain(places: Array) -> float:
     return float(np.sum(1 / np.log2(places + 2)))
 
 
+def _aligned(result: Any, test: Any) -> Aligned:
+    if not isinstance(result, Decomposition):
+        raise TypeError(f"result must be what a solver returned, but is a {type(result).__name__}.")
+    return aligned_entries(test, "test", result.model.shape, result.labels)
+
+
 def _misses(result: Decomposition[Any], test: Any) -> Array:
-    indices, values, *_ = aligned_entries(test, "test", result.model.shape, result.labels)
+    indices, values, *_ = _aligned(result, test)
     return result.predict(indices) - values
 
 
@@ -83,8 +90,10 @@ def _hits(
     result: Decomposition[Any], test: Any, n: int, threshold: float | None
 ) -> Iterator[tuple[Array, int]]:
     """For each user, which recommendations are relevant, and how many items are."""
-    n, last = as_integer(n, "n"), result.model.ndim - 1
-    indices, values, shape, _ = aligned_entries(test, "test", result.model.shape, result.labels)
+    indices, values, shape, _ = _aligned(result, test)
+    n, last = as_integer(n, "n"), len(shape) - 1
+    if threshold is not None and not isinstance(threshold, Real):
+        raise TypeError(f"threshold must be a number, but is {threshold!r}.")
     relevant = values != 0 if threshold is None else values >= threshold
     if not relevant.any():
         raise ValueError(f"test has no relevant entry at threshold={threshold}. Lower it.")

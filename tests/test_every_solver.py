@@ -19,12 +19,17 @@ from tests.helpers import (
 
 FITS = {
     "cp_als": lambda x, rank=1: tk.cp_als(x, rank, rng=0),
+    "cp": lambda x, rank=1: tk.cp(x, rank, rng=0),
+    "nonnegative cp": lambda x, rank=1: tk.cp(x, rank, nonnegative=True, rng=0),
+    "nonnegative_tucker": lambda x, rank=1: tk.nonnegative_tucker(
+        x, rank, tol=1e-12 if rank == 1 else 1e-7
+    ),
     "hosvd": lambda x, rank=1: tk.hosvd(x, rank),
     "hooi": lambda x, rank=1: tk.hooi(x, rank),
     "trace_norm": lambda x, rank=1: tk.trace_norm_completion(x),
 }
 every_solver = pytest.mark.parametrize("fit", FITS.values(), ids=FITS)
-rank_solvers = pytest.mark.parametrize("name", ["cp_als", "hosvd", "hooi"])
+rank_solvers = pytest.mark.parametrize("name", ["cp_als", "cp", "hosvd", "hooi"])
 
 
 @every_solver

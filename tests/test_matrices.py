@@ -126,6 +126,7 @@ def test_biases_are_taken_off_and_added_back():
     x = with_holes(rng, truth + normal(rng, truth.shape), 0.2)
     plain, biased = (tk.trace_norm_completion(x, 6, biases=biases) for biases in (False, True))
     assert tk.norm(biased.to_dense() - truth) < tk.norm(plain.to_dense() - truth)
+    assert_close(biased.fold_in(x[:3]).to_dense(), biased.to_dense()[:3], 0.05)
     assert biased.relative_error == pytest.approx(error_on_known(x, biased.to_dense()), abs=1e-13)
 
 

@@ -263,3 +263,29 @@ def test_a_sparse_tensors_zeros_are_known():
 def test_bad_arguments_are_refused(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(ratings()[0])
+
+
+@pytest.mark.parametrize("inference", ["variational", "gibbs"])
+@pytest.mark.filterwarnings("ignore::tensorkit.ConvergenceWarning")
+def test_wild_counts_are_predicted_no_worse_than_by_a_constant(inference):
+    rng = np.random.default_rng(0)
+    plays = np.where(rng.random((300, 200)) < 0.01, 50_000.0, 1.0)
+    result = tk.pmf(with_holes(rng, plays, 0.1), inference=inference, rng=0)
+    assert rms(result.to_dense() - plays) < 1.1 * plays.std()
+
+
+@inferences
+def test_a_toy_table_is_neither_ignored_nor_taken_as_exact(inference):
+    n = np.nan
+    x = [[5, 3, n, 1], [4, n, n, 1], [1, 1, n, 5], [1, n, n, 4], [n, 1, 5, 4]]
+    result = tk.pmf(x, 2, inference, rng=0)
+    assert result.predict([[0, 0]]) > result.predict([[0, 3]]) + 1
+    assert np.ptp(result.interval([[0, 2]])) > 0.1
+
+
+@inferences
+@pytest.mark.parametrize("power", [-300, 300])
+@pytest.mark.filterwarnings("ignore::tensorkit.ConvergenceWarning")
+def test_extreme_precisions_stay_finite(inference, power):
+    result = tk.pmf(ratings()[0], 2, inference, 10.0**power, 10.0**-power, max_iter=20, rng=0)
+    assert np.isfinite(result.interval([[0, 0]])).all()

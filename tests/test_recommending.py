@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse
 
 import tensorkit as tk
 from tests.helpers import assert_close, unfolding
@@ -105,7 +106,7 @@ def test_labels_go_in_and_come_out():
         (lambda: tk.pmf(ratings()[0]).recommend(90), "0 to 89"),
         (lambda: tk.pmf(ratings()[0]).recommend(-1), "at least 0"),
         (lambda: tk.pmf(ratings()[0]).recommend((1, 2)), "one slice in each"),
-        (lambda: tk.pmf(ratings()[0]).fold_in(np.ones((1, 3))), "must match"),
+        (lambda: tk.pmf(ratings()[0]).fold_in(np.ones((1, 3))), "must have 2 modes and match"),
         (lambda: tk.svd(np.eye(3), 1).recommend(0), "exclude_known=False"),
     ],
 )
@@ -126,3 +127,32 @@ def test_metrics_by_hand():
     second = 1 / np.log2(3)
     assert tk.metrics.ndcg(*at_two) == pytest.approx((second / (1 + second) + 1) / 2)
     assert tk.metrics.precision(result, test, 2) == pytest.approx(0.75)
+
+
+@pytest.mark.parametrize("fit", [tk.pmf, lambda x: tk.trace_norm_completion(x, 1, biases=True)])
+def test_opposite_and_unrated_items_are_not_similar(fit):
+    x = ratings(noise=0.1, known=1)[0]
+    x -= x.mean(axis=1, keepdims=True) - 3
+    x[:, 1], x[:, 5] = 6 - x[:, 0], np.nan
+    result = fit(x)
+    items, scores = result.similar(0, 99)
+    assert (items[-1], 5 in items, len(result.similar(5)[0])) == (1, False, 0)
+    assert scores[-1] < -0.9
+
+
+@pytest.mark.parametrize("labels", [pd.to_timedelta([0, 1], "D"), [(1, 2), (3, 4)], [b"ab", b"cd"]])
+def test_any_label_can_be_asked_about(labels):
+    table = pd.DataFrame({"user": [labels[0], labels[0], labels[1]], "item": [1, 2, 1]})
+    result = tk.grouplens(tk.from_table(table, ["user", "item"], absent="missing"))
+    assert result.recommend(labels[1])[0].tolist() == [2]
+
+
+def test_data_that_cannot_be_matched_is_refused():
+    table, labelled = labelled_fit()
+    plain = tk.pmf(ratings((30, 20))[0], 2)
+    with pytest.raises(TypeError, match="ambiguous"):
+        plain.fold_in(scipy.sparse.csr_array(np.eye(1, 20)))
+    with pytest.raises(ValueError, match="has labels"):
+        tk.metrics.rmse(plain, tk.from_table(table, ["user", "item"], "y", absent="missing"))
+    with pytest.raises(TypeError, match="solver returned"):
+        tk.metrics.rmse(labelled.model, np.ones((30, 20)))

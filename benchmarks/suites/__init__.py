@@ -1,6 +1,7 @@
 """Each suite yields cases. Contenders import their library themselves, inside their own process."""
 
 from benchmarks.suites import (
+    best_cp,
     completion,
     cp,
     first_use,
@@ -13,6 +14,7 @@ from benchmarks.suites import (
 
 SUITES = {
     "cp": cp.cases,
+    "best_cp": best_cp.cases,
     "tucker": tucker.cases,
     "completion": completion.cases,
     "sparse": sparse.cases,

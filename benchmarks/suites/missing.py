@@ -40,13 +40,13 @@ def ours(x, rank, best):
     return Entry(lambda: tk.cp_als(x, rank), lambda result: error_on_known(x, result.to_dense()))
 
 
-def with_fewest_iterations(fit, error, best):
+def with_fewest_iterations(fit, error, target, most=MOST_ITERATIONS):
     low, high = 0, 1
-    while high < MOST_ITERATIONS and error(fit(high)) > MARGIN * best:
+    while high < most and error(fit(high)) > target:
         low, high = high, 2 * high
-    while high < MOST_ITERATIONS and high - low > max(1, high // 8):
+    while high < most and high - low > max(1, high // 8):
         middle = (low + high) // 2
-        low, high = (middle, high) if error(fit(middle)) > MARGIN * best else (low, middle)
+        low, high = (middle, high) if error(fit(middle)) > target else (low, middle)
     return Entry(partial(fit, high), error)
 
 
@@ -58,7 +58,7 @@ def tensorly(x, rank, best):
     return with_fewest_iterations(
         lambda n_iter: parafac(zeroed, rank, n_iter, mask=known, tol=1e-300, random_state=0),
         lambda model: error_on_known(x, cp_to_tensor(model)),
-        best,
+        MARGIN * best,
     )
 
 

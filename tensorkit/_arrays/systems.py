@@ -27,6 +27,14 @@ class Systems(NamedTuple):
         flat = as_strided(grams, (len(grams), slots[-1] + rank), (grams.strides[0], grams.itemsize))
         return flat, slots, self.right
 
+    def whole_grams(self) -> Array:
+        """With both triangles. A matrix that all rows share, by a row step of 0, is given once."""
+        if self.grams.ndim == 3 and not self.grams.strides[0]:
+            return self.grams[:1]
+        (flat, slots, _), (i, j) = self.for_kernel(), np.indices(self.right.shape[1:] * 2)
+        grams = flat.take(slots[np.minimum(i, j)] + np.maximum(i, j), axis=1)
+        return np.where(i > j, grams.conj(), grams) if grams.dtype.kind == "c" else grams
+
     def task_count(self) -> int:
         size, rank = self.right.shape
         return _kernels.tasks.task_count(size * rank**2 * (rank + 50), 16)

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
         admm,
         copy,
         cp,
+        descent,
         gram,
         khatri_rao,
         matmul,
@@ -24,12 +25,14 @@ if TYPE_CHECKING:
         sums,
         systems,
         tasks,
+        unimodal,
     )
 
 __all__ = [
     "admm",
     "copy",
     "cp",
+    "descent",
     "gram",
     "khatri_rao",
     "matmul",
@@ -42,6 +45,7 @@ __all__ = [
     "sums",
     "systems",
     "tasks",
+    "unimodal",
 ]
 
 

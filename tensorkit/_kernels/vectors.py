@@ -152,6 +152,15 @@ def inverse_root(_: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def positive_part(_: Any, vector: Any) -> Any:
+    def emit(context: Any, builder: ir.IRBuilder, signature: Any, args: Any) -> ir.Value:
+        zero = vector.registers(builder).zero
+        return builder.select(builder.fcmp_ordered(">", args[0], zero), args[0], zero)
+
+    return vector(vector), emit
+
+
+@intrinsic
 def get(_: Any, source: Any, slot: Any) -> Any:
     """The vector in a slot of memory that holds one whole vector after another."""
     vector = _register_of(source)

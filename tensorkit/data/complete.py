@@ -2,6 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,7 +10,9 @@ from tensorkit._arrays.subspace import Subspace
 from tensorkit._entries.sorting import cells_where
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
-from tensorkit.data.protocol import Data
+from tensorkit.data.projected import ProjectedProblem
+from tensorkit.data.protocol import Data, TuckerEquations, TuckerProblem
+from tensorkit.data.tucker_equations import OverWholeTensor
 from tensorkit.models import TuckerModel
 
 # Rounding alone leaves an error of up to this many units.
@@ -26,6 +29,16 @@ class CompleteData(Data, ABC):
     @abstractmethod
     def project(self, mode: int, basis: Array) -> "CompleteData":
         """The coordinates in an orthonormal basis of one mode."""
+
+    @abstractmethod
+    def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
+        """A function that projects on the factors of all modes but one."""
+
+    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
+        return ProjectedProblem(self, self._projector(start.ranks))
+
+    def tucker_equations(self, ranks: Shape) -> TuckerEquations:
+        return OverWholeTensor(self._projector(ranks))
 
     def unobserved(self, mode: int) -> Array:
         return np.empty(0, int)

@@ -15,8 +15,7 @@ from tensorkit.data.observed import ObservedData
 from tensorkit.data.protocol import Data
 from tensorkit.data.sparse import SparseData
 from tensorkit.tensors import EntryTensor, SparseTensor
-from tensorkit.tensors.convert import as_tensor, labels_of
-from tensorkit.tensors.entries import is_sparse_array
+from tensorkit.tensors.convert import as_tensor, labels_of, refuse_ambiguous
 
 # Below this share of known cells they are held as a list, whatever form they came in.
 _LISTED_SHARE = 0.1
@@ -39,11 +38,7 @@ def as_real_data(x: Any, method: str) -> Data:
 
 def as_ratings(x: Any, method: str) -> Data:
     """For the methods that are mostly given ratings, where an absent entry is not a zero."""
-    if is_sparse_array(x) and getattr(x, "fill_value", 0) == 0:
-        raise TypeError(
-            f"x is a sparse array, which is ambiguous to {method}. If what is absent is unknown, "
-            "pass tk.ObservedTensor.from_sparse(x); if it is zero, tk.SparseTensor.from_sparse(x)."
-        )
+    refuse_ambiguous(x, "x", method)
     return as_real_data(x, method)
 
 

@@ -1,6 +1,7 @@
 """Data held as one array in memory."""
 
 import math
+from collections.abc import Callable, Sequence
 
 from tensorkit._arrays import norms
 from tensorkit._arrays.layout import in_memory_order, slab_axis, slabs
@@ -8,12 +9,11 @@ from tensorkit._arrays.mttkrp import DimensionTree
 from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.projections import ProjectionChain
 from tensorkit._arrays.subspace import Subspace, leading_subspace
-from tensorkit._types import Array
+from tensorkit._types import Array, Shape
 from tensorkit.data.complete import CompleteData
 from tensorkit.data.normal_equations import SharedGramProblem
-from tensorkit.data.projected import ProjectedProblem
-from tensorkit.data.protocol import CPProblem, TuckerProblem
-from tensorkit.models import Model, TuckerModel
+from tensorkit.data.protocol import CPProblem
+from tensorkit.models import Model
 
 
 class DenseData(CompleteData):
@@ -27,8 +27,8 @@ class DenseData(CompleteData):
     def cp_problem(self, rank: int) -> CPProblem:
         return SharedGramProblem(self, rank, DimensionTree(self._values, rank).mttkrp)
 
-    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
-        return ProjectedProblem(self, ProjectionChain(self._values).project)
+    def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
+        return ProjectionChain(self._values).project
 
     def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
         return leading_subspace(self._values, mode, rank=rank, budget=budget)

@@ -12,9 +12,10 @@ from tensorkit._entries.sorting import ENTRY_WORK, cells_where
 from tensorkit._types import Array, Shape
 from tensorkit.data.dense import DenseData
 from tensorkit.data.hole_equations import AllButHoles, OverAllCells
-from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
+from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerEquations, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
 from tensorkit.data.sample_starts import BalancedSample
+from tensorkit.data.tucker_equations import OverSample
 from tensorkit.models import Model, TuckerModel
 
 # Up to this share of holes, refilling them converges about as fast as if there were none.
@@ -62,6 +63,9 @@ class DataWithHoles(Data):
             start = start.with_factors([factor * (shares < 1)[:, None] for factor, shares in pairs])
             return _Refilling(self._values.copy("K"), self._unknown, start)
         return RowWiseTucker(self, Sample(*self.entries(), self.shape, start.ranks), start)
+
+    def tucker_equations(self, ranks: Shape) -> TuckerEquations:
+        return OverSample(Sample(*self.entries(), self.shape, ranks))
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         return self._starter(rank * sum(self.shape)).cp_start(rank, deadline)

@@ -1,11 +1,13 @@
 """Least squares for CP where every entry is known, so that all rows share one Gram matrix."""
 
+import math
 from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tensorkit import _kernels
 from tensorkit._arrays.products import double, mode_gram
+from tensorkit._arrays.systems import Systems
 from tensorkit._types import Array
 from tensorkit.data.protocol import Data, Estimate
 
@@ -31,12 +33,13 @@ class SharedGramProblem:
         self._explained = [np.empty(count) for count in tasks]
         self._mode, self._squared_weights = 0, 0.0
 
+    def equations(self, factors: Sequence[Array], mode: int) -> list[Systems]:
+        rhs = self._right_sides(factors, mode)
+        gram = math.prod(gram for other, gram in enumerate(self._grams) if other != mode)
+        return [Systems(np.broadcast_to(gram, (len(rhs), *self._grams.shape[1:])), rhs)]
+
     def best_factor(self, factors: Sequence[Array], mode: int) -> tuple[Array, Array]:
-        for other, factor in enumerate(factors):
-            if factor is not self._gram_of[other] and other != mode:
-                self._grams[other] = mode_gram(factor, 1).T
-                self._adopt(factor, other)
-        rhs = self._mttkrp(self._conjugates, mode)
+        rhs = self._right_sides(factors, mode)
         factor, weights = np.empty_like(rhs), np.empty(rhs.shape[1])
         parts, explained = self._parts[mode], self._explained[mode]
         _kernels.cp.solve_rows(
@@ -46,6 +49,13 @@ class SharedGramProblem:
         self._mode = mode
         self._adopt(factor, mode)
         return factor, weights
+
+    def _right_sides(self, factors: Sequence[Array], mode: int) -> Array:
+        for other, factor in enumerate(factors):
+            if factor is not self._gram_of[other] and other != mode:
+                self._grams[other] = mode_gram(factor, 1).T
+                self._adopt(factor, other)
+        return self._mttkrp(self._conjugates, mode)
 
     def _adopt(self, factor: Array, mode: int) -> None:
         self._gram_of[mode] = factor

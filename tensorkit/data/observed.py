@@ -9,9 +9,10 @@ from tensorkit._arrays.products import double
 from tensorkit._entries.equations import Sample
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
-from tensorkit.data.protocol import CPProblem, Data, TuckerProblem
+from tensorkit.data.protocol import CPProblem, Data, TuckerEquations, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
 from tensorkit.data.sample_starts import BalancedSample
+from tensorkit.data.tucker_equations import OverSample
 from tensorkit.models import Model, TuckerModel
 
 
@@ -40,6 +41,9 @@ class ObservedData(Data):
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         return RowWiseTucker(self, Sample(*self._entries, start.ranks), start)
 
+    def tucker_equations(self, ranks: Shape) -> TuckerEquations:
+        return OverSample(Sample(*self._entries, ranks))
+
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         return BalancedSample(*self._entries).cp_start(rank, deadline)
 
@@ -51,7 +55,9 @@ class ObservedData(Data):
         return norms.squared_norm(np.subtract(fitted, self._values, out=fitted))
 
     def to_dense(self) -> Array:
-        require_memory(self.shape, self.dtype, "A dense form of x", "Use cp_als or hooi.")
+        require_memory(
+            self.shape, self.dtype, "A dense form of x", "Use cp, or a penalty on a matrix."
+        )
         dense = np.full(self.shape, np.nan, self.dtype)
         dense[tuple(self._indices.T)] = self._values
         return dense

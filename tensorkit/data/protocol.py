@@ -4,9 +4,10 @@ A *problem* lives for one run, and remembers whatever one step can reuse from th
 knows that a factor stands by its identity, so solvers replace factors and never write into them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+from tensorkit._arrays.systems import Systems
 from tensorkit._types import Array, DType, Shape
 from tensorkit.models import Model, TuckerModel
 from tensorkit.tensors import Labels
@@ -23,6 +24,9 @@ class CPProblem(Protocol):
     def best_factor(self, factors: Sequence[Array], mode: int) -> tuple[Array, Array]:
         """The least-squares factor of one mode, given the others: unit columns, and weights."""
 
+    def equations(self, factors: Sequence[Array], mode: int) -> Iterable[Systems]:
+        """What `best_factor` solves, a chunk of rows at a time."""
+
     def estimate(self) -> Estimate:
         """The residual of the model that `best_factor` completed last."""
 
@@ -33,6 +37,14 @@ class TuckerProblem(Protocol):
 
     def core(self, factors: Sequence[Array]) -> tuple[Array, Estimate]:
         """The core that goes with the factors at the end of a sweep, and the residual."""
+
+
+class TuckerEquations(Protocol):
+    def of_factor(self, factors: Sequence[Array], mode: int, core: Array) -> Iterable[Systems]:
+        """The normal equations of one mode's rows, given any core and any other factors."""
+
+    def of_core(self, factors: Sequence[Array]) -> tuple[Callable[[Array], Array], Array]:
+        """Those of the core: the product with their matrix, and their right side."""
 
 
 class Data(Protocol):
@@ -59,6 +71,8 @@ class Data(Protocol):
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         """`start` has orthonormal factors. Its core matters only where entries are unknown."""
+
+    def tucker_equations(self, ranks: Shape) -> TuckerEquations: ...
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         """Factors of modes 1, 2, …, with at most `rank` unit columns, found by `deadline`."""

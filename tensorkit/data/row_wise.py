@@ -34,6 +34,9 @@ class RowWiseCP:
         self._weights = weights
         return factor.astype(self._data.dtype, copy=False), weights
 
+    def equations(self, factors: Sequence[Array], mode: int) -> Iterable[Systems]:
+        return self._equations(factors, mode)
+
     def estimate(self) -> Estimate:
         parts = self._known_share * float(self._weights @ self._weights)
         noise = 16 * float(np.finfo(self._data.dtype).eps) * (self._data.squared_norm + parts)

@@ -1,7 +1,7 @@
 """Data that is zero wherever no entry is listed."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -18,9 +18,8 @@ from tensorkit._types import Array, Shape
 from tensorkit.data.complete import CompleteData
 from tensorkit.data.dense import DenseData
 from tensorkit.data.normal_equations import SharedGramProblem
-from tensorkit.data.projected import ProjectedProblem
-from tensorkit.data.protocol import CPProblem, TuckerProblem
-from tensorkit.models import Model, TuckerModel
+from tensorkit.data.protocol import CPProblem
+from tensorkit.models import Model
 
 # An array of up to this many cells, or cells for each entry, is no larger than the entries' copies.
 _FEW_CELLS, _CELLS_PER_ENTRY = 1 << 16, 4
@@ -45,6 +44,10 @@ class SparseData(CompleteData):
         self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
         self._is_small = math.prod(self.shape) <= max(_FEW_CELLS, _CELLS_PER_ENTRY * len(values))
 
+    def stored(self) -> tuple[Array, Array]:
+        """The indices and values of the entries alone."""
+        return self._entries[:2]
+
     def listed(self) -> Array:
         indices, values, _ = self._entries
         return indices if values.all() else indices[values != 0]
@@ -58,14 +61,14 @@ class SparseData(CompleteData):
 
         return SharedGramProblem(self, rank, mttkrp)
 
-    def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
-        groups, table = ModeGroups(*self._entries), FactorTable(self.shape, start.ranks, self.dtype)
+    def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
+        groups, table = ModeGroups(*self._entries), FactorTable(self.shape, ranks, self.dtype)
 
         def project(factors: Sequence[Array], mode: int) -> Array:
             conjugates = table.without([factor.conj() for factor in factors], mode)
             return np.moveaxis(products.kronecker_sums(groups[mode], conjugates), 0, mode)
 
-        return ProjectedProblem(self, project)
+        return project
 
     def leading_subspace(self, mode: int, rank: int | None, budget: float = 0.0) -> Subspace:
         if self._is_small:

@@ -1,7 +1,7 @@
 """The result of every solver."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, Generic, Self, TypeVar
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorkit._arrays.norms import norm
 from tensorkit._checks import as_integer, as_mode
-from tensorkit._entries.sorting import sort_entries
+from tensorkit._entries.sorting import count_by_mode, sort_entries
 from tensorkit._types import Array
 from tensorkit.fit.ranking import best_first, known_along
 from tensorkit.models import NewSlices, Predictor
@@ -145,7 +145,11 @@ class Decomposition(Generic[ModelT]):
         """
         n, mode = as_integer(n, "n"), self._mode(mode)
         others = [other for other in range(self.model.ndim) if other != mode]
-        keys = list(row) if np.iterable(row) and not isinstance(row, str) else [row]
+        # A matrix's one label may itself be a tuple.
+        sequences = (
+            list | np.ndarray if self.labels and len(others) == 1 else list | tuple | np.ndarray
+        )
+        keys = list(row) if isinstance(row, sequences) and np.iterable(row) else [row]
         if len(keys) != len(others):
             raise ValueError(f"row must name one slice in each of modes {others}, but is {row!r}.")
         cell = [*map(self._position, keys, others)]
@@ -157,11 +161,14 @@ class Decomposition(Generic[ModelT]):
         """The `n` slices of a mode that are most like one of them, and their similarities.
 
         That is the cosine between the model's slices, biases aside, or GroupLens's correlation.
-        `item` and the result are labels if the data had labels, and positions otherwise.
+        `item` and the result are labels if the data had labels, and positions otherwise. A slice
+        with no known entry is like no other.
         """
         n, mode = as_integer(n, "n"), self._mode(mode)
         index = self._position(item, mode)
-        items, scores = best_first(self.model._similarities(mode, index), n, np.array([index]))
+        similarities, unseen = self.model._similarities(mode, index), self._unseen(mode)
+        excluded = np.append(np.flatnonzero(unseen | unseen[index]), index)
+        items, scores = best_first(similarities, n, excluded)
         return self._named(items, mode), scores
 
     def fold_in(self, new: Any, mode: int | str = 0) -> "Decomposition[ModelT]":
@@ -179,7 +186,10 @@ class Decomposition(Generic[ModelT]):
         model = self.model._refitted(mode, NewSlices(indices, values, shape, self.relative_error))
         error = norm(model.predict(indices) - values) / (norm(values) or 1.0)
         known = indices[values != 0] if isinstance(new, SparseTensor) else indices
-        return replace(self, model=model, relative_error=error, labels=labels, known=known)
+        history = History([error], [0.0])
+        return Decomposition(
+            self.method, model, error, self.status, history, self.options, {}, labels, known
+        )
 
     def factor_frame(self, mode: int | str) -> Any:
         """One mode's factor as a data frame, with a row for each label.
@@ -202,10 +212,19 @@ class Decomposition(Generic[ModelT]):
             return best_first(self.model._fibre(mode, cell), n, np.empty(0, int))
         if self.known is None:
             raise ValueError(
-                "Every entry was known, so none is left to recommend. Pass exclude_known=False, or "
-                "fit a SparseTensor to leave out only the nonzero ones."
+                "Every entry was known, so none is left to recommend. Fit a SparseTensor to leave "
+                "out only the nonzero ones, or give recommend exclude_known=False."
             )
         return best_first(self.model._fibre(mode, cell), n, known_along(self.known, mode, cell))
+
+    def _unseen(self, mode: int) -> Array:
+        """Which slices had no known entry."""
+        size, known = self.model.shape[mode], self.known
+        if known is None:
+            return np.zeros(size, bool)
+        if known.dtype == bool:
+            return np.logical_not(np.moveaxis(known, mode, 0).any(axis=tuple(range(1, known.ndim))))
+        return count_by_mode(known, mode, size) == 0
 
     def _mode(self, mode: int | str) -> int:
         return self.labels.mode(mode) if self.labels else as_mode(mode, self.model.shape)
@@ -213,7 +232,7 @@ class Decomposition(Generic[ModelT]):
     def _position(self, key: Any, mode: int) -> int:
         if self.labels:
             return int(
-                self.labels.positions(mode, as_label_array([key], self.labels.names[mode]))[0]
+                self.labels.positions(mode, as_label_array(_alone(key), self.labels.names[mode]))[0]
             )
         position, size = as_integer(key, f"A position in mode {mode}", 0), self.model.shape[mode]
         if position >= size:
@@ -234,3 +253,7 @@ class Decomposition(Generic[ModelT]):
                 f"{what} needs labels, but the data that was fitted had none. {advice}"
             )
         return self.labels
+
+
+def _alone(label: Any) -> Array:
+    return np.fromiter([label], object) if isinstance(label, tuple | bytes) else np.array([label])

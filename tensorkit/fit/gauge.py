@@ -10,6 +10,7 @@ from tensorkit.models import Model
 
 # An error is final if it is right to this many units of rounding.
 _FINAL = 256
+_SMALL, _MOST_MAGNIFIED = 1e-3, 1e-5
 
 
 def relative(data: Data, squared_residual: float) -> float:
@@ -42,3 +43,7 @@ class ErrorGauge:
         """How much an error moved, counting a move within rounding as none."""
         change = abs(before - after)
         return change if change > self._eps else 0.0
+
+    def progress(self, before: float, after: float) -> float:
+        """`change`, magnified for errors so small that any usual tolerance would hide it."""
+        return self.change(before, after) / min(max(after / _SMALL, _MOST_MAGNIFIED), 1.0)

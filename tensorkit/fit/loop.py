@@ -42,17 +42,26 @@ def run(
     states: Iterator[State[ModelT]],
     controls: Controls,
     options: dict[str, Any],
-    diagnose: Callable[[ModelT, float], str | None] | None = None,
+    diagnose: Callable[[Data, ModelT, float, Callable[[], ModelT]], str | None] | None = None,
     predicts_empty_slices: bool = False,
 ) -> Decomposition[ModelT]:
-    """Follow a solver's states to the end. `diagnose` may find the last model degenerate."""
+    """Follow a solver's states to the end.
+
+    `diagnose` may find the last model degenerate, from its error and a model from about halfway.
+    """
     with serial_blas, np.errstate(under="ignore"):
-        state, status, errors, seconds = _iterate(method, data, states, controls)
+        state, halfway, status, errors, seconds = _iterate(
+            method, data, states, controls, bool(diagnose)
+        )
         model = state.build()
         if not state.error_is_final:
             errors[-1] = relative(data, data.squared_residual(cast(Model, model)))
         complaint = _complaint(status, state, controls)
-        if controls.tol and diagnose and (finding := diagnose(model, errors[-1])):
+        if (
+            controls.tol
+            and diagnose
+            and (finding := diagnose(data, model, errors[-1], halfway.build))
+        ):
             complaint = finding
             if status in (Status.CONVERGED, Status.MAX_ITER):
                 status = Status.DEGENERATE
@@ -68,14 +77,16 @@ def run(
 
 
 def _iterate(
-    method: str, data: Data, states: Iterator[State[ModelT]], controls: Controls
-) -> tuple[State[ModelT], Status, list[float], list[float]]:
+    method: str, data: Data, states: Iterator[State[ModelT]], controls: Controls, looks_back: bool
+) -> tuple[State[ModelT], State[ModelT], Status, list[float], list[float]]:
     start = time.perf_counter()
     bar = ProgressBar(method, controls.max_iter, controls.progress)
     errors: list[float] = []
     seconds: list[float] = []
     # One assignment marks an iteration finished, so Ctrl-C cannot split model from history.
     finished: tuple[State[ModelT], int] | None = None
+    # The states of the last two iterations whose numbers are powers of two.
+    marks: list[State[ModelT]] = []
     status = Status.CONVERGED
     try:
         for n_iter, state in enumerate(states, 1):
@@ -83,6 +94,8 @@ def _iterate(
             errors.append(state.relative_error)
             seconds.append(elapsed)
             finished = state, n_iter
+            if looks_back and n_iter.bit_count() == 1:
+                marks = [*marks[-1:], state]
             if elapsed >= bar.due:
                 bar.show(n_iter, state.relative_error)
             if controls.callback is not None:
@@ -106,7 +119,7 @@ def _iterate(
         bar.close()
     assert finished is not None
     state, n_iter = finished
-    return state, status, errors[:n_iter], seconds[:n_iter]
+    return state, marks[0] if marks else state, status, errors[:n_iter], seconds[:n_iter]
 
 
 def _warn_of_unobserved_slices(data: Data) -> None:

@@ -13,14 +13,19 @@ import numpy as np
 
 from tensorkit._entries.rows import Prior
 from tensorkit._types import Array
+from tensorkit.constraints import KINDS
 from tensorkit.fit import Decomposition, History, Status
 from tensorkit.io.atomic import replacing
+from tensorkit.losses import BY_NAME
 from tensorkit.models import (
+    BlendModel,
     CPModel,
     FactorModel,
     GaussianModel,
+    GridModel,
     NeighbourModel,
     SampledModel,
+    SquaredModel,
     TuckerModel,
 )
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
@@ -36,7 +41,18 @@ _TYPES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "Status": (Status, ("value",)),
     **{
         kind.__name__: (kind, tuple(field.name for field in dataclasses.fields(kind)))
-        for kind in (Decomposition, FactorModel, GaussianModel, SampledModel, NeighbourModel)
+        for kind in (
+            Decomposition,
+            FactorModel,
+            GaussianModel,
+            SampledModel,
+            NeighbourModel,
+            BlendModel,
+            GridModel,
+            SquaredModel,
+            *KINDS,
+            *BY_NAME.values(),
+        )
     },
     "Prior": (Prior, Prior._fields),
     "Labels": (Labels, ("names", "values", "library")),
@@ -107,6 +123,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
         return {"text": value.tolist()}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
         return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
+    if isinstance(value, dict) and all(type(key) is int for key in value):
+        return {"numbered": [[key, _encode(item, arrays)] for key, item in value.items()]}
     if isinstance(value, list | tuple):
         items = [_encode(item, arrays) for item in value]
         return items if isinstance(value, list) else {"tuple": items}
@@ -127,6 +145,8 @@ def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
         return arrays[content]
     if name == "text":
         return np.array(content, object)
+    if name == "numbered":
+        return dict(_decode(content, arrays))
     if name == "tuple":
         return tuple(_decode(content, arrays))
     fields = {key: _decode(item, arrays) for key, item in content.items()}

@@ -89,6 +89,11 @@ class CPModel(Model):
             [factor.take(falling, axis=1).astype(dtype, copy=False) for factor in factors],
         )
 
+    @classmethod
+    def from_sweep(cls, weights: Array, factors: list[Array]) -> "CPModel":
+        """The normalized model, in the precision of the factors."""
+        return cls(weights.astype(factors[0].dtype), factors).normalized()
+
     def to_tensorly(self) -> Any:
         """A copy as TensorLy's ``CPTensor``, in its current back end."""
         import tensorly

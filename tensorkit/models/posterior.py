@@ -26,7 +26,7 @@ class _PosteriorModel(FactorModel):
     @property
     def noise_precision(self) -> float:
         """1 / variance of the noise, as given or learned."""
-        return 1 / self.noise_variance / self.unit / self.unit
+        return 1 / float(self.noise_variance) / self.unit / self.unit
 
     @abstractmethod
     def _mean_and_square(self, indices: Array) -> tuple[Array, Array]:
@@ -38,7 +38,7 @@ class _PosteriorModel(FactorModel):
             raise ValueError(f"level must lie between 0 and 1, such as 0.9, but is {level}.")
         mean, square = self._mean_and_square(as_indices(indices, self.shape))
         deviation = np.sqrt(np.maximum(square - mean**2, 0) + self.noise_variance)
-        reach = NormalDist().inv_cdf((1 + level) / 2) * deviation
+        reach = -NormalDist().inv_cdf((1 - level) / 2) * deviation
         return self._in_data_units(mean - reach), self._in_data_units(mean + reach)
 
 

@@ -48,10 +48,6 @@ class Predictor(ABC):
     def _similarities(self, mode: int, index: int) -> Array:
         """Of one slice to each slice of its mode, from −1 to 1."""
 
-    @abstractmethod
-    def _refitted(self, mode: int, new: NewSlices) -> Self:
-        """The model with one mode's slices replaced by new ones."""
-
     @property
     def ndim(self) -> int:
         return len(self.shape)
@@ -62,6 +58,10 @@ class Predictor(ABC):
 
     def interval(self, indices: ArrayLike, level: float = 0.9) -> tuple[Array, Array]:
         raise TypeError(f"A {type(self).__name__} has no intervals. pmf gives a model that has.")
+
+    def _refitted(self, mode: int, new: NewSlices) -> Self:
+        """The model with one mode's slices replaced by new ones."""
+        raise TypeError(f"A {type(self).__name__} takes no new slices. Fit again, or use pmf.")
 
     def _fibre(self, mode: int, cell: Sequence[int]) -> Array:
         """The entries along one mode, through a cell."""

@@ -5,16 +5,14 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, Literal
 
-import numpy as np
-
-from tensorkit._arrays.norms import column_norms
 from tensorkit._checks import as_integer
-from tensorkit._types import Array, RngLike
+from tensorkit._types import RngLike
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import CPModel
-from tensorkit.solvers.degeneracy import DivergenceWatch
-from tensorkit.solvers.starts import as_init, random_matrix
+from tensorkit.solvers.degeneracy import divergence
+from tensorkit.solvers.momentum import Momentum
+from tensorkit.solvers.starts import as_init, revived, start_factors
 
 
 def cp_als(
@@ -78,9 +76,14 @@ def cp_als(
     data = as_data(x)
     start = as_init(init, ("svd", "random"), CPModel, data, (rank,) * len(data.shape))
     options = {"rank": rank, "init": start, "accelerate": bool(accelerate), **controls.options}
-    watch = DivergenceWatch(data)
-    sweeps = _sweeps(data, rank, start, accelerate, controls, watch)
-    return run("cp_als", data, sweeps, controls, options, watch.diagnose)
+    return run(
+        "cp_als",
+        data,
+        _sweeps(data, rank, start, accelerate, controls),
+        controls,
+        options,
+        divergence,
+    )
 
 
 def _sweeps(
@@ -89,11 +92,10 @@ def _sweeps(
     init: str | CPModel,
     accelerate: bool,
     controls: Controls,
-    watch: DivergenceWatch,
 ) -> Iterator[State[CPModel]]:
-    factors = _start(data, rank, init, controls)
+    factors = start_factors(data, rank, init, controls)
     problem, gauge = data.cp_problem(rank), ErrorGauge(data, controls.tol)
-    momentum = _Momentum(accelerate)
+    momentum = Momentum(accelerate)
     solved = list(factors)
     best: State[CPModel] | None = None
     best_factors, last_change = solved, 0.0
@@ -104,7 +106,7 @@ def _sweeps(
             solved[mode] = factor
         # The last mode's own solution is the one whose error is known.
         fitted = [*factors[:-1], factor]
-        build = partial(_model, weights, fitted)
+        build = partial(CPModel.from_sweep, weights, fitted)
         error = gauge.read(problem.estimate(), build)
         change = gauge.change(best.relative_error if best else math.inf, error)
         # One extrapolated sweep can land at the same height by chance; two do not.
@@ -116,57 +118,7 @@ def _sweeps(
             best = State(best.build, best.relative_error, distance, best.error_is_final)
         else:
             if best is None and not weights.all():
-                factors = _revive(factors, weights == 0, controls)
+                factors = revived(factors, weights == 0, controls.rng)
             momentum.speed_up()
-            watch.weights.append(weights)
             best, best_factors = State(build, error, distance, gauge.is_final), fitted
         yield best
-
-
-def _model(weights: Array, factors: list[Array]) -> CPModel:
-    return CPModel(weights.astype(factors[0].dtype), factors).normalized()
-
-
-class _Momentum:
-    """How far to carry on past each update. The first sweep, and one after a rise, are plain."""
-
-    def __init__(self, enabled: bool) -> None:
-        self.step = 0.0
-        self._next, self._ceiling = (0.5, 1.0) if enabled else (0.0, 0.0)
-
-    def push(self, factor: Array, previous: Array) -> Array:
-        return factor + self.step * (factor - previous) if self.step else factor
-
-    def speed_up(self) -> None:
-        self.step = self._next
-        self._next = min(1.05 * self._next, self._ceiling)
-        self._ceiling = min(1.01 * self._ceiling, 1.0)
-
-    def back_off(self) -> None:
-        self.step, self._next, self._ceiling = 0.0, self.step / 1.5, self.step
-
-
-def _start(data: Data, rank: int, init: str | CPModel, controls: Controls) -> list[Array]:
-    # The first sweep solves for mode 0 and the weights without looking at them.
-    factors = [np.empty((data.shape[0], 0), data.dtype)]
-    if isinstance(init, CPModel):
-        given = [f / ((lengths := column_norms(f)) + (lengths == 0)) for f in init.factors[1:]]
-    elif init == "svd":
-        given = data.cp_start(rank, controls.deadline(0.5))
-    else:
-        given = [np.empty((size, 0)) for size in data.shape[1:]]
-    for factor in given:
-        if missing := rank - factor.shape[1]:
-            factor = np.hstack(
-                [factor, random_matrix(controls.rng, (len(factor), missing), data.dtype)]
-            )
-        factors.append(np.ascontiguousarray(factor, data.dtype))
-    return factors
-
-
-def _revive(factors: list[Array], dead: Array, controls: Controls) -> list[Array]:
-    """Redraw components that the start left orthogonal to the data, or they would stay zero."""
-    return [
-        np.where(dead, random_matrix(controls.rng, factor.shape, factor.dtype), factor)
-        for factor in factors
-    ]

@@ -6,10 +6,10 @@ entries, any model can improve for ever by growing where they are not.
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
-from tensorkit._types import Array
 from tensorkit.data import Data
 from tensorkit.models import CPModel, Model
 
@@ -18,6 +18,8 @@ from tensorkit.models import CPModel, Model
 _CANCELLING, _CANCELLED = 0.25, 0.02
 # Growing means by this factor over the second half of the run.
 _GROWTH = 1.05
+# No component of a sound exact fit is this many times as large as the whole.
+_OUTGROWN = 30
 # A model has run away when its typical entry is this many times the typical known one.
 _RUNAWAY = 100
 
@@ -35,30 +37,30 @@ def runaway(data: Data, model: Model) -> str | None:
     )
 
 
-class DivergenceWatch:
-    def __init__(self, data: Data) -> None:
-        self._data = data
-        self.weights: list[Array] = []
-        """Those of each sweep so far, for the solver to append to."""
-
-    def diagnose(self, model: CPModel, relative_error: float) -> str | None:
-        """A message if components of the normalized model diverge. In an exact fit none do."""
-        if message := runaway(self._data, model):
-            return message
-        exact = relative_error < 30 * math.sqrt(np.finfo(model.dtype).eps)
-        if model.ndim < 3 or exact or not model.weights[0]:
-            return None
-        growing = self.weights[-1].max() > _GROWTH * self.weights[len(self.weights) // 2].max()
-        culprits = _cancelling(model, _CANCELLING if growing else _CANCELLED)
-        return culprits and (
-            f"found that {culprits} diverge: they grow large and cancel each other, so a best fit "
-            f"of rank {model.rank} may not exist. The fitted values are usable; the factors are "
-            "not. Try a lower rank or another start."
-        )
+def divergence(
+    data: Data, model: CPModel, relative_error: float, halfway: Callable[[], CPModel]
+) -> str | None:
+    """A message if components with unit columns diverge. `halfway` builds an earlier model."""
+    if message := runaway(data, model):
+        return message
+    largest = float(model.weights.max())
+    if model.ndim < 3 or not largest:
+        return None
+    # The spare components of an exact fit may cancel, but do not grow.
+    exact = relative_error < 30 * math.sqrt(np.finfo(model.dtype).eps)
+    if exact and largest < _OUTGROWN * model.norm():
+        return None
+    growing = largest > _GROWTH * halfway().weights.max()
+    culprits = _cancelling(model, _CANCELLING if growing else _CANCELLED)
+    return culprits and (
+        f"found that {culprits} diverge: they grow large and cancel each other, so a best fit "
+        f"of rank {model.rank} may not exist. The fitted values are usable; the factors are "
+        "not. Try a lower rank, or a constraint."
+    )
 
 
 def _cancelling(model: CPModel, limit: float) -> str | None:
-    weights = model.weights / model.weights[0]
+    weights = model.weights / model.weights.max()
     overlaps = math.prod(factor.conj().T @ factor for factor in model.factors)
     products = np.real(overlaps) * np.outer(weights, weights)
     pair_squares = weights**2 + weights[:, None] ** 2

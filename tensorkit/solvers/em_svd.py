@@ -10,7 +10,7 @@ from tensorkit._arrays.krylov import Effort
 from tensorkit._arrays.norms import squared_norm
 from tensorkit._checks import as_matrix_rank
 from tensorkit._entries.biases import fit_biases
-from tensorkit._entries.holdout import hold_out
+from tensorkit._entries.holdout import folds
 from tensorkit._entries.operator import Pattern, SparsePlusLowRank, Triplets
 from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_real_data
@@ -23,6 +23,8 @@ _EFFORT = Effort(tolerance=1e-6, most_steps=10)
 # The held-out error has turned for good once it has not fallen for so many iterations, or for as
 # many as it took to get there.
 _PATIENCE = 15
+# Of fewer, none can be spared.
+_FEWEST_ENTRIES = 10
 
 
 def em_svd(
@@ -105,9 +107,9 @@ def _best_iteration(
     data: Data, indices: Array, values: Array, rank: int, controls: Controls
 ) -> tuple[int, dict[str, float]]:
     """The iteration with the least held-out error, or 0 if that error never turned upwards."""
-    kept, held = hold_out(indices, values, controls.rng)
-    if not len(held.values):
+    if len(values) < _FEWEST_ENTRIES:
         return 0, {}
+    ((kept, held),) = folds(indices, values, controls.rng)
     least, best, error = math.inf, 0, math.inf
     for n_iter, (svd, squares) in enumerate(_refills(*kept, data.shape, rank), 1):
         misses = squared_norm(_model(svd, data).predict(held.indices) - held.values)

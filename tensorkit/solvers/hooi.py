@@ -72,7 +72,9 @@ def hooi(
     start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
     options = {"ranks": ranks, "init": start, **controls.options}
     sweeps = _sweeps(data, ranks, start, controls)
-    return run("hooi", data, sweeps, controls, options, lambda model, _: runaway(data, model))
+    return run(
+        "hooi", data, sweeps, controls, options, lambda data, model, *_: runaway(data, model)
+    )
 
 
 def _sweeps(

@@ -4,11 +4,13 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from tensorkit._arrays.norms import column_norms
 from tensorkit._checks import as_choice
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 from tensorkit.data import Data
-from tensorkit.models import Model
+from tensorkit.fit import Controls
+from tensorkit.models import CPModel, Model
 
 ModelT = TypeVar("ModelT", bound=Model)
 # The present and the best factors, their padded copies, and work space.
@@ -49,3 +51,28 @@ def random_matrix(rng: "np.random.Generator", shape: tuple[int, int], dtype: DTy
     if dtype.kind == "c":
         matrix = matrix + 1j * rng.standard_normal(shape)
     return (matrix / shape[0] ** 0.5).astype(dtype, copy=False)
+
+
+def start_factors(data: Data, rank: int, init: str | CPModel, controls: Controls) -> list[Array]:
+    """For CP. The first sweep solves for mode 0 and the weights without looking at them."""
+    factors = [np.empty((data.shape[0], 0), data.dtype)]
+    if isinstance(init, CPModel):
+        given = [f / ((lengths := column_norms(f)) + (lengths == 0)) for f in init.factors[1:]]
+    elif init == "svd":
+        given = data.cp_start(rank, controls.deadline(0.5))
+    else:
+        given = [np.empty((size, 0)) for size in data.shape[1:]]
+    for factor in given:
+        if missing := rank - factor.shape[1]:
+            factor = np.hstack(
+                [factor, random_matrix(controls.rng, (len(factor), missing), data.dtype)]
+            )
+        factors.append(np.ascontiguousarray(factor, data.dtype))
+    return factors
+
+
+def revived(factors: list[Array], dead: Array, rng: "np.random.Generator") -> list[Array]:
+    """Redraw components that the start left orthogonal to the data, or they would stay zero."""
+    return [
+        np.where(dead, random_matrix(rng, factor.shape, factor.dtype), factor) for factor in factors
+    ]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tensorkit._types import Array, Shape
-from tensorkit.tensors.convert import as_tensor, labels_of
+from tensorkit.tensors.convert import as_tensor, labels_of, refuse_ambiguous
 from tensorkit.tensors.entries import ObservedTensor, SparseTensor
 from tensorkit.tensors.labels import Labels
 
@@ -24,10 +24,17 @@ def aligned_entries(
 
     Where both have labels, modes are matched by name and positions by label.
     """
+    if free_mode is not None:
+        refuse_ambiguous(x, name, "fold_in")
     tensor, own = as_tensor(x, name), labels_of(x)
     is_sparse = isinstance(tensor, SparseTensor)
     listed = ObservedTensor.from_dense(tensor) if isinstance(tensor, np.ndarray) else tensor
     indices, values, sizes = listed.indices, listed.values, list(listed.shape)
+    if own and not labels and not isinstance(tensor, np.ndarray):
+        raise ValueError(
+            f"{name} has labels, but the data that was fitted had none to match them to. If the "
+            "positions agree, pass ObservedTensor(x.indices, x.values, x.shape)."
+        )
     if own and labels:
         if set(own.names) != set(labels.names):
             raise ValueError(f"{name} has modes {own.names}, but the model has {labels.names}.")
@@ -41,7 +48,8 @@ def aligned_entries(
     fixed = [mode for mode in range(len(shape)) if mode != free_mode]
     if len(sizes) != len(shape) or any(sizes[mode] != shape[mode] for mode in fixed):
         raise ValueError(
-            f"{name} has shape {tuple(sizes)}, but must match {shape} in modes {fixed}."
+            f"{name} has shape {tuple(sizes)}, but must have {len(shape)} modes and match "
+            f"{shape} in modes {fixed}."
         )
     if labels and free_mode is not None:
         columns = list(labels.values)

@@ -35,6 +35,15 @@ def as_tensor(x: Any, name: str) -> Array | EntryTensor:
     return as_array(x, name)
 
 
+def refuse_ambiguous(x: Any, name: str, method: str) -> None:
+    if is_sparse_array(x) and getattr(x, "fill_value", 0) == 0:
+        raise TypeError(
+            f"{name} is a sparse array, which is ambiguous to {method}. If what is absent is "
+            f"unknown, pass tk.ObservedTensor.from_sparse({name}); if it is zero, "
+            f"tk.SparseTensor.from_sparse({name})."
+        )
+
+
 def is_data_array(x: Any) -> bool:
     return is_instance(x, "xarray", "DataArray")
 

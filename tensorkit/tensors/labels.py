@@ -121,6 +121,8 @@ def as_label_array(labels: ArrayLike, name: str) -> Array:
         return array.astype(object, copy=False)
     if all(issubclass(kind, datetime.datetime) for kind in kinds):
         return np.array([_in_utc(time) for time in items])
+    if all(issubclass(kind, datetime.timedelta) for kind in kinds):
+        return np.array([getattr(span, "asm8", None) or np.timedelta64(span) for span in items])
     if kinds == {datetime.date}:
         return np.array(items, "datetime64[D]")
     if all(issubclass(kind, Real) for kind in kinds):

@@ -83,7 +83,7 @@ def penalised_states(
 ) -> Iterator[State[FactorModel]]:
     power = 2 - 2 / problem.order
     if penalty is None:
-        ridge, error, (rows, *_) = choose_penalty(problem, controls)
+        ridge, error, _, (rows, *_) = choose_penalty(problem, controls)
         fitter = problem.fitter()
         info = {
             "penalty": problem.converted(ridge, power),

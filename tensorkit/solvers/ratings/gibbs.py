@@ -15,7 +15,7 @@ from tensorkit.models import SampledModel
 from tensorkit.models.factor import plain_values
 from tensorkit.solvers.ratings.priors import LEAST_NOISE, ModePrior, Precisions
 from tensorkit.solvers.ratings.problem import RatingProblem
-from tensorkit.solvers.ratings.variational import warm_start
+from tensorkit.solvers.ratings.start import guarded, warm_start
 
 _BURN_IN = 0.1
 # Samples are thinned to take about this many bytes, but never to fewer than so many.
@@ -26,12 +26,13 @@ def gibbs_states(
     problem: RatingProblem, given: Precisions, controls: Controls
 ) -> Iterator[State[SampledModel]]:
     fitter, rng, n = problem.fitter(), controls.rng, len(problem.values)
+    given, floor = guarded(problem, given, controls, may_interpolate=True)
     learners = [ModePrior(problem, fitter, mode, given.prior) for mode in range(problem.order)]
     rows, noise = warm_start(problem, fitter, controls)
     kept = _kept_sweeps(controls.max_iter, sum(matrix.nbytes for matrix in rows))
     chain = _Chain(problem, len(kept))
     for sweep in itertools.count(1):
-        noise = 1 / given.noise if given.noise else noise
+        noise = 1 / given.noise if given.noise else max(noise, floor)
         priors = []
         for mode, learner in enumerate(learners):
             priors.append(learner.drawn(rows[mode], noise, rng))
@@ -51,7 +52,7 @@ def gibbs_states(
             error = problem.relative_error(squares)
         settled = sweep == controls.max_iter and chain.has_settled()
         yield State(build, error, 0.0 if settled else math.inf)
-        noise = max(squares / rng.chisquare(n + 2), LEAST_NOISE)
+        noise = squares / rng.chisquare(n + 2)
 
 
 def _kept_sweeps(n_sweeps: int, sample_bytes: int) -> range:

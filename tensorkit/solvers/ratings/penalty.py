@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorkit._entries.holdout import hold_out
+from tensorkit._entries.holdout import Split, folds
+from tensorkit._entries.rows import RowFitter
 from tensorkit._types import Array
 from tensorkit.fit import Controls
 from tensorkit.solvers.ratings.problem import RatingProblem, squared_residual
@@ -28,6 +29,8 @@ class Choice(NamedTuple):
     penalty: float
     held_out_error: float
     """The mean square."""
+    unexplained: float
+    """The same, as a part of the held-out entries' own."""
     fits: list[list[Array]]
     """The rows that were fitted to each split."""
 
@@ -41,18 +44,18 @@ def usual_penalty(problem: RatingProblem) -> float:
 
 def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
     """Walk down from the usual penalty, each fit starting from the last; or else up."""
-    splits = [_Split(problem, controls)]
-    usual, n_held = usual_penalty(problem), len(splits[0].held.values)
-    if not n_held:
-        return Choice(usual / 2, 1.0, [splits[0].start])
-    splits += [
-        _Split(problem, controls) for _ in range(min(_ENOUGH_HELD // n_held, _MOST_SPLITS - 1))
-    ]
+    usual = usual_penalty(problem)
+    parts = folds(problem.indices, problem.values, controls.rng, _ENOUGH_HELD, _MOST_SPLITS)
+    if not parts:
+        return Choice(usual / 2, 1.0, 1.0, [problem.start(problem.fitter(), controls)])
+    splits = [_Split(problem, part, controls) for part in parts]
+    size = float(np.mean([split.held.values**2 for split in splits])) or 1.0
 
     def tried(penalty: float, fits: list[list[Array]], n_sweeps: int) -> Choice:
         pairs = zip(splits, fits, strict=True)
         errors, new = zip(*(s.refit(rows, penalty, n_sweeps) for s, rows in pairs), strict=True)
-        return Choice(penalty, float(np.mean(errors)), list(new))
+        error = float(np.mean(errors))
+        return Choice(penalty, error, error / size, list(new))
 
     best = first = tried(_FIRST * usual, [split.start for split in splits], _FIRST_SWEEPS)
     for downwards in True, False:
@@ -72,21 +75,34 @@ def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
 
 
 class _Split:
-    def __init__(self, problem: RatingProblem, controls: Controls) -> None:
-        kept, self.held = hold_out(problem.indices, problem.values, controls.rng)
+    def __init__(self, problem: RatingProblem, split: Split, controls: Controls) -> None:
+        kept, self.held = split
         self._problem, self._fitter = problem, problem.fitter(kept)
         self.start = problem.start(self._fitter, controls)
 
     def refit(self, rows: list[Array], penalty: float, n_sweeps: int) -> tuple[float, list[Array]]:
         """The held-out error, and the rows."""
-        problem, rows = self._problem, [matrix.copy() for matrix in rows]
-        # A component that a higher penalty silenced could not come back from zero.
-        faint = _SILENT * min(penalty / usual_penalty(problem), 1) ** 2
-        silent = np.flatnonzero(_variances(rows, problem.columns.rank) < faint)
-        for matrix, fresh in zip(rows, self.start, strict=True):
-            matrix[:, silent] = fresh[:, silent]
-        *_, rows = islice(ridge_sweeps(self._fitter, rows, problem.ridge_priors(penalty)), n_sweeps)
+        rows = refitted(self._problem, self._fitter, rows, self.start, penalty, n_sweeps)
         return squared_residual(*self.held, rows) / len(self.held.values), rows
+
+
+def refitted(
+    problem: RatingProblem,
+    fitter: RowFitter,
+    rows: list[Array],
+    start: list[Array],
+    penalty: float,
+    n_sweeps: int,
+) -> list[Array]:
+    """After some sweeps at a new penalty. Components that an earlier one silenced start again."""
+    faint = _SILENT * min(penalty / usual_penalty(problem), 1) ** 2
+    silent = np.flatnonzero(_variances(rows, problem.columns.rank) < faint)
+    rows = [matrix.copy() for matrix in rows]
+    for matrix, fresh in zip(rows, start, strict=True):
+        matrix[:, silent] = fresh[:, silent]
+    return next(
+        islice(ridge_sweeps(fitter, rows, problem.ridge_priors(penalty)), n_sweeps - 1, None)
+    )
 
 
 def _variances(rows: list[Array], rank: int) -> Array:

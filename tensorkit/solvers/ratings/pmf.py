@@ -88,11 +88,14 @@ def pmf(
     data = as_ratings(x, "pmf")
     problem = RatingProblem(data, rank, biases, with_moments=inference != "gibbs")
     given = Precisions(
-        noise and problem.converted(noise, 2), prior and problem.converted(prior, 2 / problem.order)
+        noise and _in_range(problem.converted(noise, 2)),
+        prior and _in_range(problem.converted(prior, 2 / problem.order)),
     )
     states: Any
     if inference == "map":
-        states = _map_states(problem, noise and prior and prior / noise, given.noise, controls)
+        states = _map_states(
+            problem, noise and prior and min(prior / noise, 1e300), given.noise, controls
+        )
     elif inference == "gibbs":
         states = gibbs_states(problem, given, controls)
     else:
@@ -113,6 +116,11 @@ def _as_precision(value: Any, name: str) -> float | None:
     if value is not None and not as_nonnegative(value, name):
         raise ValueError(f"{name} must be positive, but is 0. Leave it out to have it learned.")
     return value and float(value)
+
+
+def _in_range(precision: float) -> float:
+    """Beyond this range a precision is as good as 0 or infinite, and products could overflow."""
+    return min(max(precision, 1e-40), 1e40)
 
 
 def _map_states(

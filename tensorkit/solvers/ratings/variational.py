@@ -2,51 +2,35 @@
 
 from collections.abc import Iterator
 from functools import partial
-from itertools import islice
 
 import numpy as np
 
 from tensorkit._arrays.norms import squared_norm
-from tensorkit._entries.rows import Prior, RowFitter, packing
-from tensorkit._types import Array
+from tensorkit._entries.rows import Prior, packing
 from tensorkit.fit import Controls, State
 from tensorkit.models import GaussianModel
 from tensorkit.models.factor import plain_values
-from tensorkit.solvers.ratings.penalty import usual_penalty
 from tensorkit.solvers.ratings.priors import LEAST_NOISE, ModePrior, Precisions
-from tensorkit.solvers.ratings.problem import RatingProblem, squared_residual
-from tensorkit.solvers.ratings.ridge import ridge_sweeps
+from tensorkit.solvers.ratings.problem import RatingProblem
+from tensorkit.solvers.ratings.start import guarded, warm_start
 
-_WARM_SWEEPS, _WARM_PENALTY = 4, 0.5
-
-
-def warm_start(
-    problem: RatingProblem, fitter: RowFitter, controls: Controls
-) -> tuple[list[Array], float]:
-    """Rows that fit a little too well, and their mean squared residual.
-
-    From random rows all of the data would pass for noise, and the model would collapse to zero.
-    """
-    start = problem.start(fitter, controls)
-    sweeps = ridge_sweeps(
-        fitter, start, problem.ridge_priors(_WARM_PENALTY * usual_penalty(problem))
-    )
-    *_, rows = islice(sweeps, _WARM_SWEEPS)
-    squares = squared_residual(problem.indices, problem.values, rows)
-    return rows, max(squares / len(problem.values), LEAST_NOISE)
+# Counting the start's residual as so many entries keeps tiny data from passing for pure noise.
+_START_ENTRIES = 30
 
 
 def variational_states(
     problem: RatingProblem, given: Precisions, controls: Controls
 ) -> Iterator[State[GaussianModel]]:
     fitter, modes, n = problem.fitter(), range(problem.order), len(problem.values)
+    given, floor = guarded(problem, given, controls, may_interpolate=False)
     learners = [ModePrior(problem, fitter, mode, given.prior) for mode in modes]
     rows, noise = warm_start(problem, fitter, controls)
+    first_noise = noise
     i, j, _ = packing(problem.columns.width)
     moments = [matrix[:, i] * matrix[:, j] for matrix in rows]
     total, fitted = squared_norm(problem.values), np.zeros(n)
     while True:
-        noise = 1 / given.noise if given.noise else noise
+        noise = 1 / given.noise if given.noise else max(noise, floor)
         priors: list[Prior] = []
         for mode in modes:
             priors.append(learners[mode].expected(rows[mode], moments[mode], noise))
@@ -57,7 +41,8 @@ def variational_states(
         build = partial(
             problem.model, GaussianModel, list(rows), priors, noise, list(moments), True
         )
-        noise = max((total - explained) / n, LEAST_NOISE)
+        noise = (total - explained) / n
+        noise -= max(noise - first_noise, 0) / (1 + n / _START_ENTRIES)
         before, fitted = fitted, plain_values(problem.indices, rows)
         movement = squared_norm(np.subtract(fitted, before, out=before))
         squares = squared_norm(np.subtract(fitted, problem.values, out=before))

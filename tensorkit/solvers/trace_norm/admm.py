@@ -8,13 +8,11 @@ the data. The states are the only tensors that last from one step to the next.
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from tensorkit import _kernels
-from tensorkit._arrays.layout import slabs
 from tensorkit._types import Array
+from tensorkit.solvers.trace_norm.coupling import Coupling, Sums, couple
 from tensorkit.solvers.trace_norm.forms import Form
 from tensorkit.solvers.trace_norm.unfolding import LowRank, Unfolding
 
@@ -23,20 +21,6 @@ _STEPS_IN_A_ROUND = 5
 # The step changes by at most this factor in a round. The limit decays, so that ADMM converges.
 _LARGEST_CHANGE, _DECAY = 10.0, 0.98
 _BALANCE = 3.0
-
-
-class Sums(NamedTuple):
-    """Squared norms over all unfoldings, and two sums for the multiplier G."""
-
-    residuals: float
-    shared_known: float
-    shared: float
-    """The part of the residuals that all unfoldings have in common."""
-    primal: float
-    dual: float
-    alignment: float
-    """⟨G, x⟩."""
-    multiplier: float
 
 
 @dataclass
@@ -102,34 +86,9 @@ class Admm:
         ]
 
     def _couple(self, low_ranks: list[LowRank], estimate: Array, multiplier: Array) -> Sums:
-        """Form each Z one slab at a time, so that no Z is ever held whole."""
-        x, states, n = self.x, self.states, len(self.states)
         rescale, self._step = self._step / self._next_step, self._next_step
-        pieces = list(slabs(len(x), x.size, most=n))
-        room = np.empty((n, max(x[rows].size for rows in pieces)), x.dtype)
-        totals = np.zeros(len(Sums._fields))
-        for rows in pieces:
-            shrunk = room[:, : x[rows].size]
-            for z, out in zip(low_ranks, shrunk, strict=True):
-                z.write_slab(rows, out.reshape(x[rows].shape))
-            n_tasks = _kernels.tasks.task_count(3 * shrunk.size * _kernels.tasks.MEMORY_WORK, 16)
-            sums = np.zeros((n_tasks, len(totals)))
-            _kernels.admm.couple(
-                x.reshape(-1),
-                states.reshape(n, -1),
-                rows.start * x[0].size,
-                shrunk,
-                self._latent,
-                self._pull,
-                rescale,
-                _RELAXATION,
-                estimate.reshape(-1),
-                multiplier.reshape(-1),
-                sums,
-                n_tasks,
-            )
-            totals += sums.sum(axis=0)
-        return Sums(*totals.tolist())
+        coupling = Coupling(self._latent, self._pull, rescale, _RELAXATION)
+        return couple(self.x, self.states, low_ranks, coupling, estimate, multiplier)
 
     @property
     def _pull(self) -> float:

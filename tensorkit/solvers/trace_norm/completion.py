@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from tensorkit._arrays.layout import inverse, memory_order
+from tensorkit._arrays.layout import inverse
 from tensorkit._checks import as_choice, as_nonnegative
 from tensorkit._types import DType, RngLike, Shape
 from tensorkit.data import Data, as_real_data
@@ -19,7 +19,7 @@ from tensorkit.solvers.trace_norm.admm import Admm
 from tensorkit.solvers.trace_norm.certificate import Candidate, Latent, Overlapped, misfit
 from tensorkit.solvers.trace_norm.forms import Form, Interpolation, Penalty, Radius, gap_report
 from tensorkit.solvers.trace_norm.large import is_large, matrix_rounds
-from tensorkit.solvers.trace_norm.unfolding import Unfolding
+from tensorkit.solvers.trace_norm.unfolding import Unfolding, working_order
 
 
 def trace_norm_completion(
@@ -36,7 +36,7 @@ def trace_norm_completion(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
-) -> Decomposition[TuckerModel]:
+) -> Decomposition[Any]:
     """Fill in a tensor's unknown entries by convex optimisation, with no rank to choose.
 
     The overlapped trace norm N(Y) = Σₙ weights[n] · ‖Y(n)‖* stands in for the ranks of the
@@ -59,7 +59,8 @@ def trace_norm_completion(
         data whose rank is low in only some modes.
     biases : bool
         For a matrix with a `penalty` or a `radius`: first take off the mean and a bias for each row
-        and column, complete what is left, and add them back. It suits ratings.
+        and column, complete what is left, and add them back. It suits ratings, and gives a
+        `FactorModel`.
     tol : float
         Stop once the duality gap is below this part of the objective and, where the known entries
         are to be matched, the relative error on them is below it too.
@@ -93,12 +94,12 @@ def trace_norm_completion(
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_real_data(x, "trace_norm_completion")
     weights = _as_weights(weights, data.shape, latent)
-    form = _form(data, penalty, radius, sum(weights))
+    form = _form(data, penalty, radius, sum(weights), biases)
     options = {"penalty": penalty, "radius": radius, "weights": weights, "norm": norm}
     options |= {"biases": bool(biases), **controls.options}
     is_factorable = len(data.shape) == 2 and not form.exact
     if biases and not is_factorable:
-        raise ValueError("biases=True needs a matrix, and a penalty or a radius.")
+        raise ValueError("biases=True needs a matrix, and a positive penalty or a radius.")
     if biases or (is_factorable and is_large(data)):
         assert not isinstance(form, Interpolation)
         weight = _unfoldings(data.shape, weights, latent)[0].weight
@@ -110,22 +111,25 @@ def trace_norm_completion(
     )
 
 
-def _form(data: Data, penalty: float | None, radius: float | None, weight: float) -> Form:
+def _form(
+    data: Data, penalty: float | None, radius: float | None, weight: float, biases: bool
+) -> Form:
     if radius is not None:
         return Radius(radius / data.scale)
     penalty = (penalty or 0.0) / data.scale
     # A penalty too small to move an entry leaves the interpolating solution, its limit at zero.
-    if penalty * weight <= 10 * np.finfo(data.dtype).eps * math.sqrt(data.squared_norm):
+    least = 10 * np.finfo(data.dtype).eps * math.sqrt(data.squared_norm) / weight
+    if penalty <= (0 if biases else least):
         return Interpolation(penalty * data.scale or 1.0)
-    return Penalty(penalty)
+    # Far less than this already makes the solution zero, and more could overflow.
+    return Penalty(min(penalty, 1e150))
 
 
 def _rounds(
     data: Data, form: Form, weights: Sequence[float], latent: bool, tol: float
 ) -> Iterator[State[TuckerModel]]:
     x = data.to_dense()
-    # A mode that is longer than all the others together has to come first.
-    order = tuple(sorted(memory_order(x), key=lambda mode: x.shape[mode] ** 2 <= x.size))
+    order = working_order(x)
     x = np.ascontiguousarray(x.transpose(order))
     unfoldings = _unfoldings(x.shape, [weights[mode] for mode in order], latent)
     norm = (Latent if latent and len(unfoldings) > 1 else Overlapped)(unfoldings)

@@ -37,6 +37,8 @@ class Round(NamedTuple):
     squared_misfit: float
     objective: float
     lower_bound: float
+    price: float
+    """The penalty, or the one that has the same solution as the radius."""
 
 
 class _Step(NamedTuple):
@@ -68,7 +70,7 @@ class FactoredCompletion:
             if objective - residual.lower_bound(self._form, found.values[0]) < tol * objective:
                 largest = residual.outside.leading(1, _PROOF, found).values[0]
             lower_bound = max(lower_bound, residual.lower_bound(self._form, largest))
-            yield Round(svd, residual.squares, objective, lower_bound)
+            yield Round(svd, residual.squares, objective, lower_bound, residual.norm_bound(largest))
 
             step = self._resized(svd, residual, found)
             del residual

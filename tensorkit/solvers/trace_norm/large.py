@@ -3,17 +3,18 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from tensorkit._arrays.eigen import product_svd
 from tensorkit._entries.biases import Biases, fit_biases
 from tensorkit._entries.operator import Triplets
+from tensorkit._entries.rows import Prior
 from tensorkit._types import DType
 from tensorkit.data import Data
 from tensorkit.fit import State
 from tensorkit.fit.gauge import relative
-from tensorkit.models import TuckerModel
+from tensorkit.models import FactorModel, Predictor, TuckerModel
 from tensorkit.solvers.trace_norm.factored import FactoredCompletion
 from tensorkit.solvers.trace_norm.forms import Penalty, Radius, gap_report
 
@@ -31,7 +32,7 @@ def is_large(data: Data) -> bool:
 
 def matrix_rounds(
     data: Data, form: Penalty | Radius, weight: float, with_biases: bool, tol: float
-) -> Iterator[State[TuckerModel]]:
+) -> Iterator[State[Any]]:
     indices, values = data.entries()
     biases = fit_biases(indices, values, data.shape) if with_biases else None
     form = (
@@ -41,17 +42,28 @@ def matrix_rounds(
     )
     values = biases.residual if biases else values.astype(float, copy=False)
     completion = FactoredCompletion(indices, values, data.shape, form)
-    for svd, squares, objective, lower_bound in completion.rounds(tol):
+    for svd, squares, objective, lower_bound, price in completion.rounds(tol):
         info = gap_report(data, form, objective, lower_bound, tol)
-        build = partial(_model, svd, biases, data.dtype)
-        yield State(build, relative(data, squares), info["duality_gap"], data.dtype == float, info)
+        build = partial(_model, svd, biases, price, data.dtype)
+        yield State(
+            build,
+            relative(data, squares),
+            info["duality_gap"],
+            bool(biases) or data.dtype == float,
+            info,
+        )
 
 
-def _model(svd: Triplets, biases: Biases | None, dtype: DType) -> TuckerModel:
+def _model(svd: Triplets, biases: Biases | None, penalty: float, dtype: DType) -> Predictor:
     u, values, v = svd
-    if biases:
-        left, right = biases.as_factors()
-        u, values, v = product_svd(np.hstack([u * values, left]), np.hstack([v, right]))
-    elif not len(values):
+    if not len(values):
         u, values, v = np.eye(len(u), 1), np.zeros(1), np.eye(len(v), 1)
-    return TuckerModel(np.diag(values), [u, v]).with_fixed_signs().astype(dtype)
+    if not biases:
+        return TuckerModel(np.diag(values), [u, v]).with_fixed_signs().astype(dtype)
+    rank, rows, priors = len(values), [], []
+    for mode, basis in enumerate([u, v]):
+        rows.append(np.hstack([basis * np.sqrt(values), np.ones((len(basis), 2))]))
+        rows[mode][:, rank + mode] = biases.biases[mode]
+        ridge = np.append(np.full(rank, penalty), np.eye(2)[mode] * biases.ridges[mode])
+        priors.append(Prior(np.diag(ridge), np.zeros((2, rank + 2))))
+    return FactorModel(rows, rank, biases.offset, 1.0, priors, dtype.name)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorkit._arrays.eigen import Spectrum
-from tensorkit._arrays.layout import fibres
+from tensorkit._arrays.layout import fibres, memory_order
 from tensorkit._arrays.products import expand_into, matmul, mode_gram, sum_of_products
 from tensorkit._types import Array, Shape
 
@@ -48,12 +48,15 @@ class Unfolding:
         basis, values, rotation = np.linalg.svd(image, full_matrices=False)
         return values, Triplets(values, basis, whitening @ rotation.T, coordinates)
 
-    def shrink(self, x: Array, found: Spectrum | Triplets, threshold: float) -> "LowRank":
-        """x with every singular value lowered by `threshold`, and none below zero."""
+    def shrink(
+        self, x: Array, found: Spectrum | Triplets, threshold: float, gently: bool = False
+    ) -> "LowRank":
+        """x with each singular value s lowered by `threshold`, or gently by threshold² / s."""
         if isinstance(found, Spectrum):
             found = self._above(found, threshold, x)
         values, basis, mixing, coordinates = found
-        kept = np.maximum(values - threshold, 0)
+        cut = threshold**2 / np.maximum(values, threshold) if gently else threshold
+        kept = np.maximum(values - cut, 0)
         self._can_track = self._can_track and kept[-1] > 0
         self.basis = basis.astype(x.dtype)
         right = (basis * kept) @ mixing.T
@@ -111,3 +114,8 @@ def singular_values(x: Array, mode: int) -> Array:
     if x.shape[mode] ** 2 > x.size:
         x, mode = np.moveaxis(x, mode, 0).reshape(x.shape[mode], -1), 1
     return np.sqrt(Spectrum(mode_gram(x, mode)).values)
+
+
+def working_order(x: Array) -> Shape:
+    """The order of the modes in memory, but with one that outsizes the rest together first."""
+    return tuple(sorted(memory_order(x), key=lambda mode: x.shape[mode] ** 2 <= x.size))

@@ -1,0 +1,139 @@
+"""`cp`: its arguments, and which route they call for."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from tensorkit._checks import as_integer
+from tensorkit._types import RngLike
+from tensorkit.constraints import Constraint
+from tensorkit.data import Data, as_data
+from tensorkit.fit import Callback, Controls, Decomposition, State, run
+from tensorkit.losses import BY_NAME, Gaussian, Loss
+from tensorkit.models import CPModel
+from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
+from tensorkit.solvers.cp.constrained import ConstrainedRuns
+from tensorkit.solvers.cp.likelihood import WeightedLoss
+from tensorkit.solvers.cp.restarts import Search
+from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
+from tensorkit.solvers.degeneracy import divergence
+from tensorkit.solvers.starts import as_init
+
+
+def cp(
+    x: Any,
+    rank: int,
+    loss: str | Loss = "gaussian",
+    nonnegative: bool | Sequence[int | str] = False,
+    *,
+    constraints: Mapping[Any, Constraint | Sequence[Constraint]] | Constraint | None = None,
+    entry_weights: Any = None,
+    init: CPModel | None = None,
+    max_starts: int = 5,
+    tol: float = 1e-8,
+    max_iter: int = 2000,
+    max_time: float | None = None,
+    rng: RngLike = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+) -> Decomposition[CPModel]:
+    """Find the best CP fit, with nothing to tune.
+
+    Least squares compresses x, starts algebraically, and refines by damped Gauss-Newton. Under
+    constraints or another loss, it updates one mode at a time. More starts are tried until the
+    residual is seen to be noise or two starts agree. A warning says so if components diverge.
+
+    Parameters
+    ----------
+    x : array, SparseTensor or ObservedTensor
+        A tensor of order 2 or more; complex only for plain least squares. Only known entries count.
+    rank : int
+        The number of components.
+    loss : str or Loss
+        An object from `tensorkit.losses`, or one's name: "gaussian", "huber", "poisson",
+        "negative_binomial", "bernoulli_odds", "bernoulli_logit", "gamma", "rayleigh" or "beta".
+    nonnegative : bool or list of modes
+        The modes whose factors have no negative entry; True for all.
+    constraints : dict, optional
+        For any mode, an object from `tensorkit.constraints` or a list of them. One object alone
+        applies to every mode.
+    entry_weights : array or ObservedTensor, optional
+        What each entry's loss is multiplied by, such as 1 / its variance. An array has the shape of
+        x, or broadcasts to it; an `ObservedTensor` has the entries of x.
+    init : CPModel, optional
+        Continue from this model, and try no other start.
+    max_starts : int
+        The most starts to try on the whole of x.
+    tol : float
+        Stop once an iteration changes the relative error by less than this. Under a penalty or
+        another loss, it is the relative change in the objective. 0 runs `max_iter` iterations.
+    max_iter : int
+        The most iterations, over all starts.
+    max_time, rng, callback, progress
+        As in `cp_als`.
+
+    Returns
+    -------
+    Decomposition
+        Its `model` is a `CPModel`. `info` holds ``"n_starts"`` and the ``"objective"``: the sum
+        of the losses and the penalties.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> x = tk.outer([3, 4], [1, 0], [0, 2]) + tk.outer([1, 0], [0, 1], [2, 0])
+    >>> tk.cp(x, 2, nonnegative=True).model.weights.round(6)
+    array([10.,  2.])
+    """
+    rank, max_starts = as_integer(rank, "rank"), as_integer(max_starts, "max_starts")
+    loss, controls = as_loss(loss), Controls(tol, max_iter, max_time, rng, callback, progress)
+    data = as_data(x)
+    as_init(
+        "svd" if init is None else init,
+        ("svd",) if init is None else (),
+        CPModel,
+        data,
+        (rank,) * len(data.shape),
+    )
+    by_mode = as_constraints(constraints, nonnegative, loss, data, rank)
+    is_least_squares = type(loss) is Gaussian and entry_weights is None
+    search = Search(controls.tol, controls.deadline(0.7))
+    runs: UnconstrainedRuns | ConstrainedRuns
+    if is_least_squares and not any(by_mode):
+        runs = UnconstrainedRuns(data, rank, init, controls, search)
+    elif data.dtype.kind == "c":
+        raise TypeError("x is complex, but constraints, weights and other losses need real data.")
+    else:
+        total = (
+            None
+            if is_least_squares
+            else WeightedLoss(data, loss, as_entry_weights(entry_weights, data))
+        )
+        runs = ConstrainedRuns(data, rank, init, by_mode, total, controls)
+    options = {
+        "rank": rank,
+        "loss": loss if type(loss) in BY_NAME.values() else type(loss).__name__,
+        "constraints": {mode: chosen for mode, chosen in enumerate(by_mode) if chosen},
+        "entry_weights": entry_weights,
+        "init": init,
+        "max_starts": max_starts,
+    }
+    states = search.states(islice(runs, 1 if init else max_starts), runs.is_good_enough)
+    return run(
+        "cp",
+        data,
+        _reported(states, search, data),
+        controls,
+        options | controls.options,
+        divergence,
+    )
+
+
+def _reported(
+    states: Iterator[State[CPModel]], search: Search, data: Data
+) -> Iterator[State[CPModel]]:
+    for state in states:
+        squares = state.relative_error**2 * data.squared_norm * data.scale * data.scale
+        objective = state.info["objective"] if state.info else squares
+        yield replace(state, info={"n_starts": search.n_starts, "objective": objective})

@@ -1,0 +1,132 @@
+"""A Tucker model with no negative number in it."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+from typing import Any, Literal
+
+import numpy as np
+
+from tensorkit._arrays.norms import divide, unit_columns
+from tensorkit._arrays.quadratics import Quadratics
+from tensorkit._checks import as_ranks
+from tensorkit._types import Array, DType, RngLike, Shape
+from tensorkit.data import Data, Estimate, as_real_data
+from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.models import TuckerModel
+from tensorkit.solvers.momentum import Momentum
+from tensorkit.solvers.starts import as_init
+
+_CORE_STEPS = 12
+
+
+def nonnegative_tucker(
+    x: Any,
+    ranks: int | Sequence[int],
+    *,
+    init: Literal["svd", "random"] | TuckerModel = "svd",
+    tol: float = 1e-7,
+    max_iter: int = 2000,
+    max_time: float | None = None,
+    rng: RngLike = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+) -> Decomposition[TuckerModel]:
+    """Fit a Tucker model whose core and factors are nonnegative, by least squares.
+
+    Each sweep improves the factors by coordinate descent and the core by projected gradients, with
+    extrapolation (Xu, 2015).
+
+    Parameters
+    ----------
+    x : array, SparseTensor or ObservedTensor
+        A real tensor of order 2 or more. Only its known entries count.
+    ranks : int or sequence of int
+        The size of the core in each mode.
+    init : "svd", "random" or TuckerModel
+        The start: the magnitudes of the HOSVD's factors, random factors, or a model.
+    tol, max_iter, max_time, rng, callback, progress
+        As in `cp_als`.
+
+    Returns
+    -------
+    Decomposition
+        Its `model` is a `TuckerModel` whose factors have unit columns.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> tk.nonnegative_tucker([[3, 4], [0, -1]], 1).to_dense().round(3)
+    array([[3., 4.],
+           [0., 0.]])
+    """
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    data = as_real_data(x, "nonnegative_tucker")
+    ranks = as_ranks(ranks, data.shape)
+    start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
+    options = {"ranks": ranks, "init": start, **controls.options}
+    return run("nonnegative_tucker", data, _sweeps(data, ranks, start, controls), controls, options)
+
+
+def _sweeps(
+    data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
+) -> Iterator[State[TuckerModel]]:
+    core, factors = _start(data, ranks, init, controls)
+    equations, gauge = data.tucker_equations(ranks), ErrorGauge(data, controls.tol)
+    core = _better_core(*equations.of_core(factors), core)[0]
+    solved, momentum = list(factors), Momentum(True)
+    best: State[TuckerModel] | None = None
+    best_point, last_change = (core, solved), 0.0
+    while True:
+        for mode in range(len(factors)):
+            problem = Quadratics.of(equations.of_factor(factors, mode, core))
+            factor = problem.descend(factors[mode], 0.0, nonnegative=True)
+            # A column that has fallen to zero hands that to the core, so that it can come back.
+            unit, lengths = unit_columns(factor)
+            unit = np.where(lengths > 0, unit, solved[mode]).astype(data.dtype)
+            core = np.moveaxis(np.moveaxis(core, mode, -1) * lengths, -1, mode)
+            factors[mode], solved[mode] = np.maximum(momentum.push(unit, solved[mode]), 0), unit
+        core, explained = _better_core(*equations.of_core(factors), core)
+        build = partial(_model, core, list(factors), data.dtype)
+        noise = 64 * float(np.finfo(data.dtype).eps) * data.squared_norm
+        error = gauge.read(Estimate(data.squared_norm - explained, noise), build)
+        change = gauge.change(best.relative_error if best else math.inf, error)
+        distance, last_change = max(change, last_change), change
+        if best and momentum.step and error > best.relative_error:
+            momentum.back_off()
+            core, factors, solved = best_point[0], list(best_point[1]), list(best_point[1])
+        else:
+            momentum.speed_up()
+            best, best_point = State(build, error, 0.0, gauge.is_final), (core, list(factors))
+        yield State(best.build, best.relative_error, distance, best.error_is_final)
+
+
+def _better_core(times: Callable[[Array], Array], right: Array, core: Array) -> tuple[Array, float]:
+    """Accelerated projected gradients, and the squared norm that the result explains.
+
+    The Hessian has no negative entry, so the diagonal matrix of its row sums bounds it.
+    """
+    steps, ahead = 1 / np.maximum(times(np.ones(core.shape)), 1e-100), core
+    for n in range(_CORE_STEPS):
+        core, last = np.maximum(ahead + steps * (right - times(ahead)), 0), core
+        ahead = core + n / (n + 3) * (core - last)
+    return core, float(np.vdot(core, 2 * right - times(core)))
+
+
+def _model(core: Array, factors: list[Array], dtype: DType) -> TuckerModel:
+    units, lengths = zip(*map(unit_columns, factors), strict=True)
+    return TuckerModel(core * reduce(np.multiply.outer, lengths), units).astype(dtype)
+
+
+def _start(
+    data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
+) -> tuple[Array, list[Array]]:
+    core = np.zeros(ranks)
+    if isinstance(init, TuckerModel):
+        core, factors = _model(init.core, [np.abs(f) + 0.0 for f in init.factors], np.dtype(float))
+        core = divide(np.abs(core), data.scale)
+    elif init == "svd":
+        factors = data.tucker_start(ranks).factors
+    else:
+        factors = [controls.rng.random(shape) for shape in zip(data.shape, ranks, strict=True)]
+    return core, [unit_columns(np.abs(f))[0].astype(data.dtype, order="C") for f in factors]

@@ -1,0 +1,157 @@
+"""Losses other than the square."""
+
+import numpy as np
+import pytest
+import scipy.stats
+
+import tensorkit as tk
+from tensorkit import losses
+from tests.helpers import assert_close, cp_dense, peak_bytes, skewed_entries, with_holes
+
+
+class LogCosh(losses.Loss):
+    def value(self, x, m):
+        return np.logaddexp(m - x, x - m)
+
+    def gradient(self, x, m):
+        return np.tanh(m - x)
+
+
+# The distribution of an entry, given the model's value.
+DISTRIBUTIONS = {
+    losses.Poisson(): scipy.stats.poisson,
+    losses.NegativeBinomial(3): lambda m: scipy.stats.nbinom(3, 1 / (1 + m)),
+    losses.BernoulliOdds(): lambda m: scipy.stats.bernoulli(m / (1 + m)),
+    losses.BernoulliLogit(): lambda m: scipy.stats.bernoulli(1 / (1 + np.exp(-m))),
+    losses.Gamma(): lambda m: scipy.stats.gamma(1, scale=m),
+    losses.Rayleigh(): lambda m: scipy.stats.rayleigh(scale=m * (2 / np.pi) ** 0.5),
+}
+SOURCES = DISTRIBUTIONS | {
+    losses.Gaussian(): scipy.stats.norm,
+    losses.Huber(0.3): lambda m: scipy.stats.t(1.5, m, 0.3),
+    losses.Beta(0.5): scipy.stats.poisson,
+    losses.Beta(1.5): scipy.stats.poisson,
+    losses.Beta(3): scipy.stats.poisson,
+    LogCosh(): scipy.stats.laplace,
+}
+every_loss = pytest.mark.parametrize("loss", SOURCES, ids=lambda loss: type(loss).__name__)
+
+
+def planted(loss, shape=(20, 21, 22)):
+    rng = np.random.default_rng(0)
+    m = cp_dense(np.array([9.0, 6.0]), [0.1 + rng.random((size, 2)) ** 2 for size in shape])
+    if loss == losses.BernoulliLogit():
+        m = cp_dense(np.ones(2), [rng.uniform(-1.7, 1.7, (size, 2)) for size in shape])
+    return SOURCES[loss](m).rvs(random_state=rng).astype(float), m
+
+
+@every_loss
+def test_gradients_by_finite_differences(loss):
+    x, m = planted(loss, (4, 5, 6))
+    differences = (loss.value(x, m + 1e-7) - loss.value(x, m - 1e-7)) / 2e-7
+    assert_close(loss.gradient(x, m), differences, 1e-6)
+    assert loss.curvature(x, m).min() >= 0
+
+
+@pytest.mark.parametrize("loss", DISTRIBUTIONS, ids=str)
+def test_losses_are_negative_log_likelihoods(loss):
+    x, m = planted(loss, (4, 5, 6))
+
+    def excess(m):
+        distribution = DISTRIBUTIONS[loss](m)
+        is_discrete = hasattr(distribution.dist, "pmf")
+        return loss.value(x, m) + (distribution.logpmf if is_discrete else distribution.logpdf)(x)
+
+    assert excess(m) == pytest.approx(excess(m / 2), abs=1e-8)
+    assert loss.mean(m) == pytest.approx(DISTRIBUTIONS[loss](m).mean())
+
+
+@every_loss
+@pytest.mark.parametrize("known", [1, 0.8, 0.4])
+def test_fits_beat_the_truth_and_are_stationary(loss, known):
+    x, m = planted(loss)
+    x = with_holes(np.random.default_rng(1), x, known)
+    result = tk.cp(x, 2, loss, tol=1e-10, rng=0)
+    fitted, seen, x = (
+        result.to_dense() + 1e-10 * loss.needs_positive_model,
+        x == x,
+        np.nan_to_num(x, nan=1),
+    )
+    assert np.sum(loss.value(x, fitted)[seen]) == pytest.approx(result.info["objective"], rel=1e-4)
+    assert result.info["objective"] < np.sum(loss.value(x, m)[seen])
+    gradient, (weights, factors) = loss.gradient(x, fitted) * seen, result.model
+    for mode, factor in enumerate(factors):
+        net, gross = (
+            tk.mttkrp(*pair, mode) * factor * weights
+            for pair in ((gradient, factors), (abs(gradient), list(map(abs, factors))))
+        )
+        assert np.abs(net).max() < 2e-3 * np.abs(gross).max()
+
+
+@pytest.mark.parametrize("loss", ["poisson", "bernoulli_odds"])
+def test_sparse_data_gives_the_iterates_of_its_dense_copy(loss):
+    x = planted(losses.BY_NAME[loss]())[0]
+    x[3] = 0
+    dense, sparse = (
+        tk.cp(f, 2, loss, tol=0, max_iter=8, rng=0) for f in (x, tk.SparseTensor.from_dense(x))
+    )
+    assert_close(sparse.to_dense(), dense.to_dense(), 1e-6)
+    assert sparse.info["objective"] == pytest.approx(dense.info["objective"])
+
+
+def test_poisson_never_visits_the_zeros():
+    shape = 20_000, 10_000, 10_000
+    indices = skewed_entries(np.random.default_rng(0), shape, 5000)[0]
+    x = tk.SparseTensor(indices, np.ones(5000), shape)
+    assert peak_bytes(lambda: tk.cp(x, 3, "poisson", tol=0, max_iter=3)) < 3e7
+    with pytest.raises(MemoryError, match="Poisson"):
+        tk.cp(x, 3, "bernoulli_odds")
+
+
+def test_rank_one_poisson_is_the_product_of_the_margins():
+    x = planted(losses.Poisson())[0]
+    margins = tk.outer(x.sum((1, 2)), x.sum((0, 2)), x.sum((0, 1))) / x.sum() ** 2
+    for scale in 1, 1e-60, 1e60:
+        assert_close(tk.cp(x * scale, 1, "poisson", tol=1e-12).to_dense() / scale, margins, 1e-6)
+
+
+def test_losses_take_constraints():
+    x = planted(losses.Poisson())[0]
+    plain = tk.cp(x, 2, "poisson", rng=0)
+    smooth = tk.cp(x, 2, "poisson", constraints={0: tk.constraints.Smooth(0.1)}, rng=0)
+    plain_bends, bends = (
+        np.sum(np.diff(r.model.factors[0], 2, axis=0) ** 2) for r in (plain, smooth)
+    )
+    assert bends < plain_bends / 4
+    assert smooth.model.factors[0].min() >= 0
+
+
+def test_a_result_with_a_loss_of_ones_own_is_saved(tmp_path):
+    result = tk.cp(planted(losses.Gaussian(), (5, 6, 7))[1], 1, LogCosh())
+    tk.save(tmp_path / "fit.npz", result)
+    assert np.array_equal(tk.load(tmp_path / "fit.npz").to_dense(), result.to_dense())
+
+
+@pytest.mark.parametrize(
+    ("loss", "entry", "message"),
+    [
+        (
+            "poisson",
+            -1,
+            r"Poisson loss takes numbers that are not negative, but x is -1 at \(1, 0\)",
+        ),
+        ("gamma", 0, "Gamma loss takes positive"),
+        ("rayleigh", -2, "Rayleigh"),
+        ("bernoulli_logit", 0.5, "takes 0 and 1"),
+        ("bernoulli_odds", 2, "takes 0 and 1"),
+        ("negative_binomial", -1, "NegativeBinomial"),
+        ("beta", -1, "Beta"),
+        ("poison", 1, "loss must be one of"),
+        (losses.Poisson, 1, r"Poisson\(\)"),
+    ],
+)
+def test_data_outside_the_domain_is_refused(loss, entry, message):
+    x = np.array([[1.0, 1.0], [entry, 1.0]])
+    for form in x, tk.SparseTensor.from_dense(x):
+        with pytest.raises((TypeError, ValueError), match=message):
+            tk.cp(form, 1, loss)
