@@ -32,6 +32,8 @@ class Loss(ABC):
     needs_positive_model: ClassVar[bool] = False
     """If so, every factor is kept nonnegative."""
     domain: ClassVar[str] = "any number"
+    largest_sound_value: ClassVar[float] = np.inf
+    """A model whose typical entry is larger has diverged."""
 
     @abstractmethod
     def value(self, x: Array, m: Array) -> Array: ...
@@ -154,6 +156,7 @@ class BernoulliOdds(_OfBinary):
     """log(1 + m) − x log m, where m is the odds of a 1."""
 
     needs_positive_model = True
+    largest_sound_value = 1e4
 
     def value(self, x: Array, m: Array) -> Array:
         return np.log1p(m) - x * np.log(m)
@@ -171,6 +174,8 @@ class BernoulliOdds(_OfBinary):
 @dataclass(frozen=True)
 class BernoulliLogit(_OfBinary):
     """log(1 + eᵐ) − x m, where m is the logarithm of the odds of a 1."""
+
+    largest_sound_value = 100.0
 
     def value(self, x: Array, m: Array) -> Array:
         return np.logaddexp(0, m) - x * m

@@ -117,10 +117,17 @@ def test_trivial_cases():
     assert np.array_equal(tk.complete(X).impute(X), X)
     assert tk.complete([[3, np.nan], [np.nan, 3]]).to_dense().tolist() == [[3, 3], [3, 3]]
     assert np.isfinite(tk.complete([[1, np.nan], [np.nan, 3]]).to_dense()).all()
-    x = LOW.copy()
+    x = LOW + 10
     x[2] = np.nan
     with pytest.warns(UserWarning, match="mode 0, index 2"):
-        assert np.isfinite(tk.complete(x).to_dense()).all()
+        assert_close(tk.complete(x, rng=0).to_dense(), LOW + 10, 0.1)
+
+
+def test_thin_clean_data_is_completed_as_well_as_by_its_own_rank():
+    rng = np.random.default_rng(0)
+    truth = cp_dense(*random_cp(rng, (8,) * 4, 3))
+    x = with_holes(rng, truth + 0.1 * normal(rng, truth.shape), 0.12)
+    assert rms(tk.complete(x, rng=0).to_dense() - truth) < 0.15
 
 
 def test_with_no_time_there_is_still_a_model():

@@ -185,7 +185,7 @@ def test_zero_weights_are_holes_and_weights_broadcast():
         ),
         ({"constraints": {0: Orthogonal()}, "rank": 5}, "too few"),
         ({"constraints": {0: Fixed(np.ones((4, 3)))}}, r"shape \(4, 2\)"),
-        ({"entry_weights": np.ones(6)}, "entry_weights has shape"),
+        ({"entry_weights": np.ones(5)}, "entry_weights has shape"),
         ({"entry_weights": -np.ones(X.shape)}, "not negative"),
         ({"x": X * 1j, "nonnegative": True}, "complex"),
         ({"init": "random"}, "init"),
@@ -205,9 +205,23 @@ def test_nonnegative_tucker_beats_the_truth(form, dtype):
     )
     x = (truth + 0.02 * normal(rng, truth.shape)).astype(dtype)
     data, _, known = in_form(x, form)
-    result = tk.nonnegative_tucker(data, (2, 3, 4))
+    result = tk.nonnegative_tucker(data, (2, 3, 4), rng=0)
     x = np.where(known, x, np.nan)
     assert result.relative_error == pytest.approx(error_on_known(x, result.to_dense()), rel=1e-5)
     assert result.relative_error < error_on_known(x, truth)
     assert result.model.dtype == dtype
     assert min(array.min() for array in (result.model.core, *result.model.factors)) >= 0
+
+
+def test_entries_that_hardly_count_do_not_end_the_run_early():
+    wild = np.random.default_rng(2).random(LOW.shape) < 0.2
+    for entry, weight in (999, 0), (-1e10, 0), (30, 1e-12):
+        result = tk.cp(
+            np.where(wild, entry, LOW), 2, entry_weights=np.where(wild, weight, 1), rng=0
+        )
+        assert_close(result.to_dense(), LOW, 1e-4)
+
+
+def test_nonnegative_tucker_leaves_the_saddle_of_balanced_blocks():
+    x = np.kron([[3.0, 1.0], [1.0, 3.0]], np.ones((5, 5)))
+    assert tk.nonnegative_tucker(x, 2, rng=0).relative_error < 1e-5

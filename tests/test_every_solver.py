@@ -22,7 +22,7 @@ FITS = {
     "cp": lambda x, rank=1: tk.cp(x, rank, rng=0),
     "nonnegative cp": lambda x, rank=1: tk.cp(x, rank, nonnegative=True, rng=0),
     "nonnegative_tucker": lambda x, rank=1: tk.nonnegative_tucker(
-        x, rank, tol=1e-12 if rank == 1 else 1e-7
+        x, rank, tol=1e-12 if rank == 1 else 1e-7, rng=0
     ),
     "hosvd": lambda x, rank=1: tk.hosvd(x, rank),
     "hooi": lambda x, rank=1: tk.hooi(x, rank),

@@ -155,3 +155,33 @@ def test_data_outside_the_domain_is_refused(loss, entry, message):
     for form in x, tk.SparseTensor.from_dense(x):
         with pytest.raises((TypeError, ValueError), match=message):
             tk.cp(form, 1, loss)
+
+
+@pytest.mark.parametrize("loss", list(DISTRIBUTIONS)[1:4], ids=str)
+def test_impute_gives_expected_entries(loss):
+    whole = planted(loss)[0]
+    x = with_holes(np.random.default_rng(1), whole, 0.8)
+    filled = tk.cp(x, 2, loss, rng=0).impute(x)
+    assert filled[np.isnan(x)].mean() == pytest.approx(whole.mean(), rel=0.1)
+
+
+def test_separable_binary_data_is_said_to_diverge():
+    x = tk.outer(*[[1, -1, 1, -1]] * 3) > 0
+    x[0, 0, 0] = False
+    with pytest.warns(tk.ConvergenceWarning, match="Ridge"):
+        tk.cp(x, 1, "bernoulli_logit", rng=0, max_iter=300)
+    assert tk.cp(x, 1, "bernoulli_logit", constraints=tk.constraints.Ridge(0.01), rng=0).converged
+
+
+@pytest.mark.parametrize("loss", ["poisson", "huber", "bernoulli_odds"])
+def test_zeros(loss):
+    for x in np.zeros((3, 4, 5)), tk.SparseTensor([], [], (3, 4, 5)):
+        assert not tk.cp(x, 2, loss).model.weights.any()
+    x, nothing = np.ones((3, 4)), tk.CPModel([0.0], [np.ones((3, 1)), np.ones((4, 1))])
+    x[0, 0] = x[1, 1] = x[2, 2] = x[0, 3] = 0
+    assert tk.cp(x, 1, loss, init=nothing, rng=0).model.weights > 1
+
+
+def test_extreme_scales_are_refused():
+    with pytest.raises(ValueError, match="Rescale x"):
+        tk.cp(np.full((2, 2), 1e200), 1, "poisson")

@@ -62,7 +62,7 @@ def tensorly_nonnegative(x, rank, target):
         lambda n_iter: fit(zeroed, rank, n_iter, tol=1e-300, random_state=0),
         lambda model: missing.error_on_known(x, cp_to_tensor(model)),
         target,
-        most=2048,
+        most=1024,
     )
 
 
@@ -126,7 +126,7 @@ def pyttb_poisson(x, rank, target):
         lambda n: ttb.cp_apr(tensor, rank, maxiters=n, init=ttb.ktensor(start), printitn=0)[0],
         lambda model: poisson_loss(x, model.weights, model.factor_matrices),
         target,
-        most=32,
+        most=16,
     )
 
 

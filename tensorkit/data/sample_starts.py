@@ -45,11 +45,18 @@ class BalancedSample:
         bases = [orthonormalize(basis * scale).astype(self._dtype) for basis, scale in pairs]
         return TuckerModel(np.zeros(ranks, self._dtype), bases)
 
-    def cp_start(self, rank: int, deadline: float) -> list[Array]:
-        """Fit spare components under a shrinking penalty, and keep the `rank` that matter most."""
+    def cp_start(
+        self, rank: int, deadline: float, rng: "np.random.Generator | None" = None
+    ) -> list[Array]:
+        """Fit spare components under a shrinking penalty, and keep the `rank` that matter most.
+
+        They start from singular vectors or, given a generator, at random.
+        """
         width = rank + max(2, rank // 2)
-        rng, factors = np.random.default_rng(0), []
-        for basis in self._subspaces(tuple(min(width, size) for size in self._shape)):
+        widths, factors = tuple(min(width, size) for size in self._shape), []
+        bases = [np.empty((size, 0)) for size in self._shape] if rng else self._subspaces(widths)
+        rng = rng or np.random.default_rng(0)
+        for basis in bases:
             extra = rng.standard_normal((len(basis), width - basis.shape[1]))
             # The constant finds factors with a mean from far fewer entries than any spectrum does.
             columns = np.hstack([basis, extra / len(basis) ** 0.5]) + len(basis) ** -0.5

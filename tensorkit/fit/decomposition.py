@@ -12,6 +12,7 @@ from tensorkit._checks import as_integer, as_mode
 from tensorkit._entries.sorting import count_by_mode, sort_entries
 from tensorkit._types import Array
 from tensorkit.fit.ranking import best_first, known_along
+from tensorkit.losses import Loss
 from tensorkit.models import NewSlices, Predictor
 from tensorkit.tensors import EntryTensor, Labels, SparseTensor
 from tensorkit.tensors.align import aligned_entries
@@ -122,7 +123,10 @@ class Decomposition(Generic[ModelT]):
         if labels and self.labels and labels != self.labels:
             raise ValueError("x has other labels than the data that was fitted, or another order.")
         filled = tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor.copy()
-        np.copyto(filled, self.to_dense(), where=np.isnan(filled))
+        loss, fitted = self.options.get("loss"), self.to_dense()
+        np.copyto(
+            filled, loss.mean(fitted) if isinstance(loss, Loss) else fitted, where=np.isnan(filled)
+        )
         return x.copy(data=filled) if is_data_array(x) else filled
 
     def interval(self, indices: Any, level: float = 0.9) -> tuple[Array, Array]:

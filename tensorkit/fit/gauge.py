@@ -10,6 +10,8 @@ from tensorkit.models import Model
 
 # An error is final if it is right to this many units of rounding.
 _FINAL = 256
+# An error of so many units of rounding is as good as none.
+_EXACT = 8
 _SMALL, _MOST_MAGNIFIED = 1e-3, 1e-5
 
 
@@ -46,4 +48,6 @@ class ErrorGauge:
 
     def progress(self, before: float, after: float) -> float:
         """`change`, magnified for errors so small that any usual tolerance would hide it."""
+        if max(before, after) < _EXACT * self._eps:
+            return 0.0
         return self.change(before, after) / min(max(after / _SMALL, _MOST_MAGNIFIED), 1.0)

@@ -40,9 +40,13 @@ def runaway(data: Data, model: Model) -> str | None:
 def divergence(
     data: Data, model: CPModel, relative_error: float, halfway: Callable[[], CPModel]
 ) -> str | None:
+    return runaway(data, model) or cancellation(model, relative_error, halfway)
+
+
+def cancellation(
+    model: CPModel, relative_error: float, halfway: Callable[[], CPModel]
+) -> str | None:
     """A message if components with unit columns diverge. `halfway` builds an earlier model."""
-    if message := runaway(data, model):
-        return message
     largest = float(model.weights.max())
     if model.ndim < 3 or not largest:
         return None

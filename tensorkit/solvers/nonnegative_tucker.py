@@ -14,10 +14,13 @@ from tensorkit._types import Array, DType, RngLike, Shape
 from tensorkit.data import Data, Estimate, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
+from tensorkit.models.base import phases
 from tensorkit.solvers.momentum import Momentum
+from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import as_init
 
-_CORE_STEPS = 12
+_CORE_STEPS, _RESTARTS = 12, 2
+_EXACT = 1e-4
 
 
 def nonnegative_tucker(
@@ -44,7 +47,8 @@ def nonnegative_tucker(
     ranks : int or sequence of int
         The size of the core in each mode.
     init : "svd", "random" or TuckerModel
-        The start: the magnitudes of the HOSVD's factors, random factors, or a model.
+        The first start: the positive parts of the HOSVD's factors, random factors, or a model.
+        Unless it is a model, up to two random starts follow.
     tol, max_iter, max_time, rng, callback, progress
         As in `cp_als`.
 
@@ -65,7 +69,11 @@ def nonnegative_tucker(
     ranks = as_ranks(ranks, data.shape)
     start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
     options = {"ranks": ranks, "init": start, **controls.options}
-    return run("nonnegative_tucker", data, _sweeps(data, ranks, start, controls), controls, options)
+    starts = [start] if isinstance(start, TuckerModel) else [start, *["random"] * _RESTARTS]
+    runs = (_sweeps(data, ranks, each, controls) for each in starts)
+    search = Search(controls.tol, controls.deadline(0.7))
+    states = search.states(runs, lambda state: state.relative_error < _EXACT)
+    return run("nonnegative_tucker", data, states, controls, options)
 
 
 def _sweeps(
@@ -126,7 +134,9 @@ def _start(
         core, factors = _model(init.core, [np.abs(f) + 0.0 for f in init.factors], np.dtype(float))
         core = divide(np.abs(core), data.scale)
     elif init == "svd":
-        factors = data.tucker_start(ranks).factors
+        # Plain magnitudes could make two columns the same.
+        bases = (basis * phases(basis) for basis in data.tucker_start(ranks).factors)
+        factors = [np.maximum(basis, 0) + 0.1 * np.abs(basis) for basis in bases]
     else:
         factors = [controls.rng.random(shape) for shape in zip(data.shape, ranks, strict=True)]
     return core, [unit_columns(np.abs(f))[0].astype(data.dtype, order="C") for f in factors]

@@ -23,7 +23,7 @@ _BUDGET, _FITS = 2.5, 8
 _ENOUGH_HELD, _MOST_SPLITS = 4000, 5
 # With a ninth more entries, the error falls by between nothing and √(9/10). This is midway.
 _REFIT_GAIN = 0.9**0.25
-_LEAST_WEIGHT = 0.04
+_LEAST_WEIGHT, _CLEARLY = 0.04, 0.8
 
 
 def complete(
@@ -58,7 +58,8 @@ def complete(
     -------
     Decomposition
         `info` holds the ``"weights"`` of the methods, and the ``"expected_rmse"`` on the unknown
-        entries, which holds if they fall at random among the known ones.
+        entries, which holds if they fall at random. Where barely enough are known to recover nearly
+        exact data, it is too high.
 
     Examples
     --------
@@ -88,7 +89,9 @@ def _states(data: Data, controls: Controls) -> Iterator[State[BlendModel]]:
 
 def _fits(blend: "_Blend", shape: Shape, controls: Controls) -> Iterator[State[BlendModel]]:
     entries = blend.entries
-    splits = folds(*entries, controls.rng, _ENOUGH_HELD, _MOST_SPLITS)
+    # Where there are more slices than entries, each split is as costly as it is useless.
+    most = _MOST_SPLITS if sum(shape) < max(len(entries.values), 1000) else 1
+    splits = folds(*entries, controls.rng, _ENOUGH_HELD, most)
     budget = _BUDGET if controls.max_time is None else min(_BUDGET, controls.max_time / _FITS)
     methods = methods_for(shape, entries.values, budget + 1e-9, controls.rng)
     for n_done, method in enumerate(methods):
@@ -119,6 +122,9 @@ class _Blend:
     def add(self, trial: Trial) -> None:
         self._trials.append(trial)
         columns = np.stack([trial.misses for trial in self._trials], axis=1)
+        if trial.is_risky and np.sqrt(np.mean(trial.misses**2)) > _CLEARLY * self.held_out_rmse:
+            self.weights = np.append(self.weights, 0.0)
+            return
         self.weights = _mixture(columns)
         self.held_out_rmse = math.sqrt(np.mean((columns @ self.weights) ** 2))
 
@@ -129,7 +135,7 @@ class _Blend:
     def state(self, distance: float) -> State[BlendModel]:
         residual, members, weights = -self.entries.values, [], {}
         for k in np.flatnonzero(self.weights).tolist():
-            name, member, _ = self._trials[k]
+            name, member, *_ = self._trials[k]
             if k not in self._fitted:
                 self._fitted[k] = member.predict(self.entries.indices)
             residual += self.weights[k] * self._fitted[k]

@@ -17,6 +17,8 @@ class Trial(NamedTuple):
     """Fitted to the first split."""
     misses: Array
     """On the held-out entries of all splits."""
+    is_risky: bool = False
+    """Whether it may be wild where no held-out entry can show it, and so has to win clearly."""
 
 
 class Method(Protocol):
@@ -35,7 +37,7 @@ class OnRoots:
 
     def trial(self, splits: Sequence[Split], deadline: float) -> Trial:
         rooted = [Split(*map(_roots, split)) for split in splits]
-        name, model, misses = self._method.trial(rooted, deadline)
+        name, model, misses, _ = self._method.trial(rooted, deadline)
         self._variance = float(np.mean(misses**2))
         roots = np.concatenate([split.held.values for split in rooted])
         misses = np.maximum(roots + misses, 0) ** 2 + self._variance - roots**2

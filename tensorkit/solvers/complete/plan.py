@@ -11,6 +11,7 @@ import numpy as np
 from tensorkit._memory import PHYSICAL_BYTES
 from tensorkit._types import Array, Shape
 from tensorkit.solvers.complete.bayesian import FEWEST_SWEEPS, BayesianCP
+from tensorkit.solvers.complete.least_squares import LeastSquaresCP
 from tensorkit.solvers.complete.method import Method, OnRoots
 from tensorkit.solvers.complete.shrinkage import Shrinkage
 
@@ -23,6 +24,8 @@ _MOST_SWEEPS, _MOST_CHAINS = 160, 3
 # On noisy data the threshold has to fall by about this many powers of e.
 _USUAL_FALL, _SLOWEST_RATE, _FASTEST_RATE = 6.0, 0.98, 0.8
 _SKEWED = 1.0
+# What a search over plain CP fits costs, in sweeps that do nothing but visit the entries.
+_PLAIN_SWEEPS = 20_000
 
 
 def methods_for(
@@ -59,6 +62,11 @@ def methods_for(
         methods.append(fitting(bayesian(max(rank // 5, 2), 0.25)))
     if is_skewed:
         methods.append(bayesian(rank, 0.5))
+    if (
+        _sweep_seconds(shape, len(values), 0) * _PLAIN_SWEEPS < budget
+        and cells <= _MOST_CELLS_IF_THIN
+    ):
+        methods.append(LeastSquaresCP(shape, rng))
     return methods
 
 

@@ -70,6 +70,10 @@ def _path(x: Array, rate: float) -> Iterator[Array]:
     # A mean that dwarfs the rest would use up the digits of the Gram matrices.
     offset = float(np.nanmean(x)) * bool(abs(np.nanmean(x)) > 100 * np.nanstd(x))
     x = x - offset
+    gaps = (
+        np.isnan(np.moveaxis(x, mode, 0)).reshape(size, -1) for mode, size in enumerate(x.shape)
+    )
+    empties = [(mode, empty) for mode, gap in enumerate(gaps) if (empty := gap.all(axis=1)).any()]
     estimate = np.where(np.isnan(x), np.nanmean(x), x)
     states, threshold = np.stack([estimate] * len(unfoldings)), _FIRST * (norm(estimate) or 1.0)
     for _ in range(int(np.log(_LAST / _FIRST) / np.log(rate))):
@@ -79,5 +83,9 @@ def _path(x: Array, rate: float) -> Iterator[Array]:
         ]
         couple(x, states, shrunk, _COUPLING, estimate, np.empty(0))
         estimate += offset
+        # Shrinking would leave a slice with no known entry at zero.
+        for mode, empty in empties:
+            slices = np.moveaxis(estimate, mode, 0)
+            slices[empty] = slices[~empty].mean(axis=0)
         yield estimate.transpose(inverse(order))
         threshold *= rate

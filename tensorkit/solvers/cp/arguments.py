@@ -34,8 +34,9 @@ def as_constraints(
         isinstance(nonnegative, str) or not np.iterable(nonnegative)
     ):
         raise TypeError(f"nonnegative must be True, False or a list of modes, not {nonnegative!r}.")
+    forced = modes if loss.needs_positive_model else ()
     listed = nonnegative if np.iterable(nonnegative) else modes if nonnegative else ()
-    bounded = [(mode, Nonnegative()) for mode in (modes if loss.needs_positive_model else listed)]
+    bounded = [(mode, Nonnegative()) for mode in (*listed, *forced)]
     by_mode: list[list[Constraint]] = [[] for _ in modes]
     for key, given in [*(constraints or {}).items(), *bounded]:
         mode = data.labels.mode(key) if data.labels else as_mode(key, data.shape)
@@ -87,16 +88,12 @@ def as_entry_weights(weights: Any, data: Data) -> Array | None:
         chosen = weights.values
     else:
         array = as_array(weights, "entry_weights")
-        if array.ndim != len(data.shape) or any(
-            a not in (1, b) for a, b in zip(array.shape, data.shape, strict=True)
-        ):
+        try:
+            chosen = np.broadcast_to(array, data.shape)[tuple(indices.T)]
+        except ValueError:
             raise ValueError(
-                f"entry_weights has shape {array.shape}, but x has {data.shape}. Each size must "
-                "match, or be 1."
-            )
-        chosen = array[
-            tuple(column * (size > 1) for column, size in zip(indices.T, array.shape, strict=True))
-        ]
+                f"entry_weights has shape {array.shape}, which does not broadcast to {data.shape}."
+            ) from None
     if chosen.dtype.kind == "c" or not (
         np.isfinite(chosen).all() and chosen.min() >= 0 and chosen.any()
     ):

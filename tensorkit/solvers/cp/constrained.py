@@ -16,9 +16,9 @@ from tensorkit.losses import Gaussian
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.alternating import SquaredMisfit, alternating_states
 from tensorkit.solvers.cp.likelihood import LikelihoodMisfit, WeightedLoss
-from tensorkit.solvers.cp.restarts import Search, headroom
 from tensorkit.solvers.cp.rules import ModeRule
 from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns, is_exact
+from tensorkit.solvers.restarts import Search, headroom
 
 # An entry that starts at zero, in all components, would make some losses infinite.
 _LIFT = 0.02
@@ -65,10 +65,11 @@ class ConstrainedRuns:
 
     def _starts(self) -> Iterator[CPModel]:
         data, rank, controls, total = self._data, self._rank, self._controls, self._total
-        if self._init:
+        # A model of zeros is no start for a loss that is infinite there.
+        if self._init and self._init.norm():
             self._init = self._init if self._unit == 1 else self._init.scaled(1 / self._unit)
             yield self._init
-        if not total or type(total.loss) is Gaussian:
+        if not total or (type(total.loss) is Gaussian and total.is_even):
             search = Search(_ROUGH, controls.deadline(0.3))
             runs = UnconstrainedRuns(data, rank, None, controls, search)
             free = deque(

@@ -1,23 +1,27 @@
 """`cp`: its arguments, and which route they call for."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import islice
 from typing import Any
+
+import numpy as np
 
 from tensorkit._checks import as_integer
 from tensorkit._types import RngLike
 from tensorkit.constraints import Constraint
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
-from tensorkit.losses import BY_NAME, Gaussian, Loss
+from tensorkit.losses import BY_NAME, Gaussian, Loss, NegativeBinomial
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
 from tensorkit.solvers.cp.likelihood import WeightedLoss
-from tensorkit.solvers.cp.restarts import Search
 from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
-from tensorkit.solvers.degeneracy import divergence
+from tensorkit.solvers.degeneracy import cancellation, divergence
+from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import as_init
 
 
@@ -30,7 +34,7 @@ def cp(
     constraints: Mapping[Any, Constraint | Sequence[Constraint]] | Constraint | None = None,
     entry_weights: Any = None,
     init: CPModel | None = None,
-    max_starts: int = 5,
+    max_starts: int = 8,
     tol: float = 1e-8,
     max_iter: int = 2000,
     max_time: float | None = None,
@@ -77,7 +81,8 @@ def cp(
     -------
     Decomposition
         Its `model` is a `CPModel`. `info` holds ``"n_starts"`` and the ``"objective"``: the sum
-        of the losses and the penalties.
+        of the losses and the penalties. Where the loss's m is odds or their logarithm, so are the
+        model's entries; `impute` alone turns them into expected entries.
 
     Examples
     --------
@@ -89,15 +94,16 @@ def cp(
     rank, max_starts = as_integer(rank, "rank"), as_integer(max_starts, "max_starts")
     loss, controls = as_loss(loss), Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_data(x)
-    as_init(
-        "svd" if init is None else init,
-        ("svd",) if init is None else (),
-        CPModel,
-        data,
-        (rank,) * len(data.shape),
-    )
+    if init is not None and not isinstance(init, CPModel):
+        raise TypeError(
+            f"init must be a CPModel, not {init!r}. Left out, cp chooses its own starts."
+        )
+    as_init(init or "svd", ("svd",), CPModel, data, (rank,) * len(data.shape))
     by_mode = as_constraints(constraints, nonnegative, loss, data, rank)
-    is_least_squares = type(loss) is Gaussian and entry_weights is None
+    weights, zero = as_entry_weights(entry_weights, data), np.zeros(1)
+    # Zeros are fitted by the zero model, under any loss that can expect them.
+    is_trivial = not data.squared_norm and loss.accepts(zero).all() and not loss.mean(zero).any()
+    is_least_squares = is_trivial or (type(loss) is Gaussian and weights is None)
     search = Search(controls.tol, controls.deadline(0.7))
     runs: UnconstrainedRuns | ConstrainedRuns
     if is_least_squares and not any(by_mode):
@@ -105,11 +111,7 @@ def cp(
     elif data.dtype.kind == "c":
         raise TypeError("x is complex, but constraints, weights and other losses need real data.")
     else:
-        total = (
-            None
-            if is_least_squares
-            else WeightedLoss(data, loss, as_entry_weights(entry_weights, data))
-        )
+        total = None if is_least_squares else WeightedLoss(data, loss, weights)
         runs = ConstrainedRuns(data, rank, init, by_mode, total, controls)
     options = {
         "rank": rank,
@@ -126,7 +128,7 @@ def cp(
         _reported(states, search, data),
         controls,
         options | controls.options,
-        divergence,
+        partial(_diagnosis, loss),
     )
 
 
@@ -137,3 +139,17 @@ def _reported(
         squares = state.relative_error**2 * data.squared_norm * data.scale * data.scale
         objective = state.info["objective"] if state.info else squares
         yield replace(state, info={"n_starts": search.n_starts, "objective": objective})
+
+
+def _diagnosis(
+    loss: Loss, data: Data, model: CPModel, error: float, halfway: Callable[[], CPModel]
+) -> str | None:
+    if model.norm() * data.scale > loss.largest_sound_value * math.sqrt(math.prod(data.shape)):
+        return (
+            "found that the model diverges: it can tell some zeros from the ones for certain, so "
+            "no best fit exists. Add a penalty, such as constraints=tk.constraints.Ridge(0.01)."
+        )
+    # Odds cannot be compared with the entries.
+    if math.isfinite(loss.largest_sound_value) or isinstance(loss, NegativeBinomial):
+        return cancellation(model, error, halfway)
+    return divergence(data, model, error, halfway)

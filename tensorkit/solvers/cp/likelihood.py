@@ -17,7 +17,7 @@ from tensorkit.data.cells import Cells, GridCells, ListedCells
 from tensorkit.data.sparse import SparseData
 from tensorkit.fit import State
 from tensorkit.fit.gauge import relative
-from tensorkit.losses import Loss, Poisson
+from tensorkit.losses import Gaussian, Huber, Loss, Poisson
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.rules import ModeRule
 
@@ -26,6 +26,7 @@ _FLOOR = 1e-10
 _FIRST_DAMPING, _LEAST_DAMPING, _MOST_DAMPING = 1.0, 1e-6, 1e12
 # The work arrays of one step.
 _COPIES = 8
+_WIDEST_SCALE, _EVEN = 1e70, 0.03
 
 
 class WeightedLoss:
@@ -51,7 +52,18 @@ class WeightedLoss:
         values = np.multiply(values, data.scale, dtype=float, order="C")
         known = ~np.isnan(values)
         _check_domain(loss, values, known, indices, data)
-        self.mean = float(np.sum(np.abs(values), where=known)) / (n_cells - data.n_unknown) or 1.0
+        shares = 1.0 if entry_weights is None else entry_weights / entry_weights.mean()
+        self.mean = (
+            float(np.sum(np.abs(values[known]) * shares / (n_cells - data.n_unknown))) or 1.0
+        )
+        if not 1 / _WIDEST_SCALE < self.mean < _WIDEST_SCALE:
+            raise ValueError(
+                f"x has entries of about {self.mean:.0e}, but weights and losses other than the "
+                f"Gaussian take sizes from {1 / _WIDEST_SCALE:.0e} to {_WIDEST_SCALE:.0e}. "
+                "Rescale x."
+            )
+        self.is_even = bool(np.min(shares) > _EVEN)
+        """Whether a fit that ignores the weights is a guide to this one."""
         if indices is not None:
             self.cells = [ListedCells(indices, values, entry_weights, data.shape, m) for m in modes]
         else:
@@ -61,19 +73,19 @@ class WeightedLoss:
                 values[~known] = values[known][0]
             self.cells = [GridCells(values, weights, mode) for mode in modes]
         self.floor = _FLOOR * self.mean * loss.needs_positive_model
-        self.unit = self._worth(values[known]) * (
-            1 if entry_weights is None else entry_weights.mean()
-        )
-        """What changes in the objective are measured against."""
+        self._unit = self._worth(values[known], 1.0 if entry_weights is None else entry_weights)
 
-    def _worth(self, values: Array) -> float:
+    def score(self, objective: float) -> float:
+        """The objective as `tol` sees it. Where a perfect fit costs 0, it is a relative error."""
+        if isinstance(self.loss, Gaussian | Huber):
+            return math.sqrt(max(objective, 0) / self._unit)
+        return objective / self._unit
+
+    def _worth(self, x: Array, weights: Array | float) -> float:
         """About what it would cost a model to be twice too large everywhere."""
-        x = values[:: max(len(values) // 10_000, 1)]
         m = np.abs(x) + self.mean
         with np.errstate(all="ignore"):
-            worth = len(values) * float(
-                np.mean(np.abs(self.loss.gradient(x, 2 * m) - self.loss.gradient(x, m)) * m)
-            )
+            worth = float(np.sum(np.abs(self.loss.gradient(x, 2 * m)) * m * weights))
         if not math.isfinite(worth):
             raise ValueError(f"The {type(self.loss).__name__} loss is not finite on x. Rescale x.")
         return worth or 1.0
@@ -151,7 +163,7 @@ class LikelihoodMisfit:
     def state(self, build: "partial[CPModel]", penalty: float) -> State[CPModel]:
         data, objective = self._total.data, self._value + penalty
         model = build().scaled(1 / self._scale)
-        info = {"score": objective / self._total.unit, "objective": objective}
+        info = {"score": self._total.score(objective), "objective": objective}
         return State(
             lambda: model, relative(data, data.squared_residual(model)), math.inf, True, info
         )

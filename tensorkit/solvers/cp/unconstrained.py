@@ -10,11 +10,12 @@ from tensorkit._arrays.norms import squared_norm
 from tensorkit._types import Array
 from tensorkit.data import CompleteData, Data
 from tensorkit.data.dense import DenseData
+from tensorkit.data.sample_starts import BalancedSample
 from tensorkit.fit import Controls, State
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.algebraic import algebraic_start
 from tensorkit.solvers.cp.gauss_newton import gauss_newton_states
-from tensorkit.solvers.cp.restarts import Search
+from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import start_factors
 
 # The core has so many more slices than the rank in each mode, and at most so many cells.
@@ -56,8 +57,14 @@ class UnconstrainedRuns:
             x, model = data.to_dense(), self._search.best.last.build()
             filled = np.where(np.isnan(x), model.to_dense(), x)
             yield _from_core(DenseData(filled, squared_norm(filled)), rank, ranks, controls)[0]
+        # Without a penalty, a random start on a thin sample mostly runs away.
+        is_thin = 2 * data.n_unknown > cells
+        sample = BalancedSample(*data.entries(), data.shape) if is_thin else None
         while True:
-            yield start_factors(data, rank, "random", controls)
+            if sample:
+                found = sample.cp_start(rank, controls.deadline(0.7), controls.rng)
+                init = CPModel(None, [np.ones((data.shape[0], rank)), *found])
+            yield start_factors(data, rank, init if sample else "random", controls)
 
 
 def is_exact(data: Data, state: State[CPModel]) -> bool:

@@ -4,9 +4,9 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from tensorkit.fit import State
-from tensorkit.models import CPModel
 
 # A run is judged once it is this close to convergence, or has taken so many iterations.
 _SETTLED, _MOST_ITERATIONS = 1e-6, 150
@@ -17,12 +17,12 @@ _AGREEMENT = 3e-4
 
 @dataclass
 class Attempt:
-    states: Iterator[State[CPModel]]
-    last: State[CPModel]
+    states: Iterator[State[Any]]
+    last: State[Any]
     n_iter: int
 
 
-def badness(state: State[CPModel]) -> float:
+def badness(state: State[Any]) -> float:
     """The objective, in the units of `distance`."""
     return state.info["score"] if state.info else state.relative_error
 
@@ -45,18 +45,18 @@ class Search:
 
     def states(
         self,
-        runs: Iterable[Iterator[State[CPModel]]],
-        is_good_enough: Callable[[State[CPModel]], bool],
-    ) -> Iterator[State[CPModel]]:
+        runs: Iterable[Iterator[State[Any]]],
+        is_good_enough: Callable[[State[Any]], bool],
+    ) -> Iterator[State[Any]]:
         yield from self.explore(runs, is_good_enough)
         assert self.best is not None
         yield from self.best.states
 
     def explore(
         self,
-        runs: Iterable[Iterator[State[CPModel]]],
-        is_good_enough: Callable[[State[CPModel]], bool],
-    ) -> Iterator[State[CPModel]]:
+        runs: Iterable[Iterator[State[Any]]],
+        is_good_enough: Callable[[State[Any]], bool],
+    ) -> Iterator[State[Any]]:
         for states in runs:
             self.n_starts += 1
             rival, n_allowed = self.best, _MOST_ITERATIONS

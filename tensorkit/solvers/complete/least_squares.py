@@ -1,0 +1,70 @@
+"""Completion by a plain CP fit. On thin, clean data it finds what chains of samples miss."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from tensorkit._arrays.norms import squared_norm
+from tensorkit._entries.holdout import Entries, Split
+from tensorkit._types import Shape
+from tensorkit.data.observed import ObservedData
+from tensorkit.fit import Controls, State
+from tensorkit.models import CPModel
+from tensorkit.solvers.complete.method import Trial
+from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
+from tensorkit.solvers.restarts import Search
+
+_RANKS = 1, 2, 3, 4, 5, 6, 7, 8, 10, 12
+# With fewer entries for each parameter, a fit with no penalty means nothing.
+_ENTRIES_FOR_A_PARAMETER = 1.5
+_STARTS, _MOST_ITERATIONS, _TOL = 4, 100, 1e-5
+# The search ends after so many ranks in a row that do no better.
+_PATIENCE = 3
+
+
+@dataclass
+class LeastSquaresCP:
+    shape: Shape
+    rng: "np.random.Generator"
+    _model: CPModel | None = None
+
+    def trial(self, splits: Sequence[Split], deadline: float) -> Trial:
+        (kept, held), least, n_worse = splits[0], math.inf, 0
+        most = len(kept.values) / _ENTRIES_FOR_A_PARAMETER / sum(self.shape)
+        for rank in _RANKS:
+            model = self._fit(kept, rank, None, deadline)
+            error = squared_norm(model.predict(held.indices) - held.values)
+            n_worse = 0 if error < least or not self._model else n_worse + 1
+            if not n_worse:
+                least, self._model = error, model
+            if n_worse == _PATIENCE or rank >= most or time.perf_counter() > deadline:
+                break
+        assert self._model is not None
+        models = [self.refit(split.kept, deadline) for split in splits]
+        misses = [
+            m.predict(s.held.indices) - s.held.values for m, s in zip(models, splits, strict=True)
+        ]
+        return Trial(f"CP of rank {self._model.rank}", models[0], np.concatenate(misses), True)
+
+    def refit(self, entries: Entries, deadline: float) -> CPModel:
+        assert self._model is not None
+        return self._fit(entries, self._model.rank, self._model, deadline)
+
+    def _fit(self, entries: Entries, rank: int, init: CPModel | None, deadline: float) -> CPModel:
+        data = ObservedData(*entries, self.shape, squared_norm(entries.values))
+        controls, search = Controls(_TOL, _MOST_ITERATIONS, rng=self.rng), Search(_TOL, deadline)
+        runs = UnconstrainedRuns(data, rank, init, controls, search)
+        states = search.explore(islice(runs, 1 if init else _STARTS), runs.is_good_enough)
+        return deque(_until(deadline, islice(states, _MOST_ITERATIONS)), 1)[0].build()
+
+
+def _until(deadline: float, states: Iterator[State[CPModel]]) -> Iterator[State[CPModel]]:
+    for state in states:
+        yield state
+        if time.perf_counter() > deadline:
+            return
