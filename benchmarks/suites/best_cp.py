@@ -1,9 +1,11 @@
 """`cp`: the time to the right answer, by least squares, nonnegative, and for counts.
 
-tensorkit uses its defaults, and stops by itself. A peer whose defaults stop short is given the
-fewest iterations that get it to the target, found outside the timed call.
+A peer whose defaults stop short or run on is given the fewest iterations that get it to the target,
+found outside the timed call. tensorkit stops by itself, except in the rows marked "to the target",
+where it is treated as the peer is.
 """
 
+import logging
 from functools import partial
 
 import numpy as np
@@ -50,27 +52,34 @@ def pytensorlab(x, rank, target):
     )
 
 
-def tensorly_nonnegative(x, rank, target):
-    """HALS takes no mask, so with holes it is multiplicative updates."""
-    from tensorly import cp_to_tensor
-    from tensorly.decomposition import non_negative_parafac, non_negative_parafac_hals
+def ours_to_target(x, rank, target):
+    import tensorkit as tk
 
-    known = ~np.isnan(x)
-    fit = non_negative_parafac_hals if known.all() else partial(non_negative_parafac, mask=known)
-    zeroed = np.nan_to_num(x)
     return missing.with_fewest_iterations(
-        lambda n_iter: fit(zeroed, rank, n_iter, tol=1e-300, random_state=0),
+        lambda n_iter: tk.cp(x, rank, nonnegative=True, max_iter=n_iter, rng=0),
+        lambda result: missing.error_on_known(x, result.to_dense()),
+        target,
+    )
+
+
+def tensorly_nonnegative(x, rank, target):
+    from tensorly import cp_to_tensor
+    from tensorly.decomposition import non_negative_parafac_hals
+
+    return missing.with_fewest_iterations(
+        lambda n_iter: non_negative_parafac_hals(x, rank, n_iter, tol=1e-300, random_state=0),
         lambda model: missing.error_on_known(x, cp_to_tensor(model)),
         target,
-        most=1024,
     )
 
 
 def pyttb_nonnegative(x, rank, target):
+    """TensorLy's HALS takes no mask, and its masked multiplicative updates stall far off."""
     import pyttb as ttb
     from pyttb.gcp.handles import gaussian, gaussian_grad
     from pyttb.gcp.optimizers import LBFGSB
 
+    logging.disable(logging.WARNING)  # It logs each copy that it makes.
     tensor, mask = ttb.tensor(np.nan_to_num(x)), ttb.tensor(1.0 * ~np.isnan(x))
     start = [np.random.default_rng(0).random((size, rank)) for size in x.shape]
     share = (tensor.norm() / ttb.ktensor(start).norm()) ** (1 / x.ndim)
@@ -153,14 +162,11 @@ def cases(sizes):
             partial(positive, shape, rank),
             nonnegative,
         )
-    if not sizes.smoke:
-        yield Case(
-            "Nonnegative CP",
-            "kinetic data, rank 4",
-            10,
-            kinetic,
-            nonnegative | {"pyttb": pyttb_nonnegative},
-        )
+    for label, goal, own in [
+        ("kinetic data, rank 4, to the target", 10, ours_to_target),
+        ("kinetic data, rank 4", 0, nonnegative[OURS]),
+    ] * (not sizes.smoke):
+        yield Case("Nonnegative CP", label, goal, kinetic, {OURS: own, "pyttb": pyttb_nonnegative})
     shape, rank, n_events = sizes.near(1000, 800, 300), sizes.rank(8, 12), sizes.count(100_000)
     label = f"{times(shape)}, {n_events:,} events, rank {rank}"
     yield Case(

@@ -12,9 +12,10 @@ from tensorkit._types import Array
 from tensorkit.constraints import Constraint
 from tensorkit.data import Data
 from tensorkit.fit import Controls, State
-from tensorkit.losses import Gaussian
+from tensorkit.losses import Gaussian, Poisson
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.alternating import SquaredMisfit, alternating_states
+from tensorkit.solvers.cp.counts import counts_start
 from tensorkit.solvers.cp.likelihood import LikelihoodMisfit, WeightedLoss
 from tensorkit.solvers.cp.rules import ModeRule
 from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns, is_exact
@@ -46,6 +47,12 @@ class ConstrainedRuns:
         """What the model has been divided by, while it is fitted."""
         self._rules = [ModeRule(chosen, self._unit) for chosen in constraints]
         self._free_error = 0.0
+        self._has_counts = bool(
+            total
+            and type(total.loss) is Poisson
+            and total.cells[0].weights is None
+            and not data.n_unknown
+        )
 
     def __iter__(self) -> Iterator[Iterator[State[CPModel]]]:
         data, total = self._data, self._total
@@ -55,7 +62,9 @@ class ConstrainedRuns:
                 if total
                 else SquaredMisfit(data, self._rank, self._controls.tol)
             )
-            start = _made_allowed(model, self._rules, data, lift=model is not self._init)
+            start = _made_allowed(
+                model, self._rules, data, lift=model is not self._init and not self._has_counts
+            )
             yield alternating_states(misfit, start, self._rules)
 
     def is_good_enough(self, state: State[CPModel]) -> bool:
@@ -78,6 +87,8 @@ class ConstrainedRuns:
             if not total and not any(rule.is_penalised for rule in self._rules):
                 self._free_error = free.relative_error
             yield free.build().scaled(data.scale / self._unit)
+        while total and self._has_counts:
+            yield counts_start(total, rank, controls)
         n_known = math.prod(data.shape) - data.n_unknown
         size = total.mean if total else math.sqrt(data.squared_norm / n_known)
         while True:
