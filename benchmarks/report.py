@@ -91,7 +91,7 @@ def _draw(rows: list[Row], path: Path) -> None:
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlabel="Speed relative to the fastest peer; one dot for each input")
     axes.set_yticks(range(len(jobs)), jobs)
-    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50], [f"{tick:g}×" for tick in ticks])
+    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], [f"{tick:g}×" for tick in ticks])
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
     figure.legend(loc="outside upper right", ncols=2, frameon=False)

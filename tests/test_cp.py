@@ -104,3 +104,7 @@ def test_controls_repeating_and_continuing(options, tmp_path):
     assert tk.cp(x, **tk.load(tmp_path / "fit.npz").options).history == result.history
     resumed = tk.cp(x, 2, init=result.model, tol=0, max_iter=1, **options)
     assert_close(resumed.to_dense(), result.to_dense(), 1e-2)
+
+
+def test_a_matrix_gets_its_svd():
+    assert_close(tk.cp(X[0], 3).model.weights, np.linalg.svd(X[0])[1][:3], 1e-6)

@@ -141,7 +141,7 @@ def soft_impute(folds):
         best = tk.trace_norm_completion(x, TRACE_PENALTY, biases=True)
         biases = fit_biases(x.indices, x.values, x.shape)
         matrix = as_scipy(fold._replace(indices=x.indices), biases.residual).tocsr()
-        return x.indices.T, matrix, biases, best.model.ranks[0], best.info["objective"]
+        return x.indices.T, matrix, biases, best.model.rank + 2, best.info["objective"]
 
     def fit(data):
         (i, j), residual, biases, rank, optimum = data

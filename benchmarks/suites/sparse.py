@@ -31,7 +31,8 @@ def skewed_indices(rng, shape, count, power=3):
 
 def make(shape, count, rank, power, rng):
     indices = rng.permutation(np.unique(skewed_indices(rng, shape, count, power), axis=0))
-    start = [np.linalg.qr(rng.random((size, rank)))[0] for size in shape]
+    start = [rng.random((size, rank)) for size in shape]
+    start = [np.linalg.qr(factor)[0] if len(factor) >= rank else factor for factor in start]
     return Entries(indices, 1.0 + rng.poisson(0.5, len(indices)), shape), start
 
 

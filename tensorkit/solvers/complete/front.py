@@ -58,8 +58,8 @@ def complete(
     -------
     Decomposition
         `info` holds the ``"weights"`` of the methods, and the ``"expected_rmse"`` on the unknown
-        entries, which holds if they fall at random. Where barely enough are known to recover nearly
-        exact data, it is too high.
+        entries, which holds if they fall at random. Where barely enough are known to
+        recover the data, it is too high.
 
     Examples
     --------

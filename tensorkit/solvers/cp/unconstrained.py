@@ -33,14 +33,14 @@ class UnconstrainedRuns:
     ) -> None:
         self._init = init
         self._data, self._rank, self._controls, self._search = data, rank, controls, search
-        self._leaves_only_noise = False
+        self._is_proved = False
 
     def __iter__(self) -> Iterator[Iterator[State[CPModel]]]:
         for factors in self.starts():
             yield gauss_newton_states(self._data, factors, self._controls)
 
     def is_good_enough(self, state: State[CPModel]) -> bool:
-        return self._leaves_only_noise or is_exact(self._data, state)
+        return self._is_proved or is_exact(self._data, state)
 
     def starts(self) -> Iterator[list[Array]]:
         data, rank, controls = self._data, self._rank, self._controls
@@ -48,9 +48,11 @@ class UnconstrainedRuns:
             yield start_factors(data, rank, self._init, controls)
         cells = math.prod(data.shape)
         ranks = tuple(min(rank + _SPARE, size, cells // size) for size in data.shape)
-        can_compress = math.prod(ranks) <= _LARGEST_CORE
+        can_compress = len(ranks) > 2 and math.prod(ranks) <= _LARGEST_CORE
+        # A whole matrix has one answer that means something, and its SVD gives it.
+        self._is_proved = len(ranks) == 2 and not data.n_unknown
         if can_compress and isinstance(data, CompleteData):
-            factors, self._leaves_only_noise = _from_core(data, rank, ranks, controls)
+            factors, self._is_proved = _from_core(data, rank, ranks, controls)
             yield factors
         yield start_factors(data, rank, "svd", controls)
         if can_compress and 0 < data.n_unknown < 0.98 * cells and self._search.best:
