@@ -17,6 +17,7 @@ from tensorkit.fit.progress import ProgressBar
 from tensorkit.models import Model, Predictor
 
 ModelT = TypeVar("ModelT", bound=Predictor)
+_MARK_SPACING = 1.2
 
 
 class ConvergenceWarning(UserWarning):
@@ -85,8 +86,8 @@ def _iterate(
     seconds: list[float] = []
     # One assignment marks an iteration finished, so Ctrl-C cannot split model from history.
     finished: tuple[State[ModelT], int] | None = None
-    # The states of the last two iterations whose numbers are powers of two.
-    marks: list[State[ModelT]] = []
+    # A few states from the second half of the run, with their numbers.
+    marks: list[tuple[int, State[ModelT]]] = []
     status = Status.CONVERGED
     try:
         for n_iter, state in enumerate(states, 1):
@@ -94,8 +95,8 @@ def _iterate(
             errors.append(state.relative_error)
             seconds.append(elapsed)
             finished = state, n_iter
-            if looks_back and n_iter.bit_count() == 1:
-                marks = [*marks[-1:], state]
+            if looks_back and (not marks or n_iter > _MARK_SPACING * marks[-1][0]):
+                marks = [mark for mark in marks if 2 * mark[0] > n_iter] + [(n_iter, state)]
             if elapsed >= bar.due:
                 bar.show(n_iter, state.relative_error)
             if controls.callback is not None:
@@ -119,7 +120,7 @@ def _iterate(
         bar.close()
     assert finished is not None
     state, n_iter = finished
-    return state, marks[0] if marks else state, status, errors[:n_iter], seconds[:n_iter]
+    return state, marks[0][1] if marks else state, status, errors[:n_iter], seconds[:n_iter]
 
 
 def _warn_of_unobserved_slices(data: Data) -> None:
