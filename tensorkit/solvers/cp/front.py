@@ -144,7 +144,8 @@ def _reported(
 def _diagnosis(
     loss: Loss, data: Data, model: CPModel, error: float, halfway: Callable[[], CPModel]
 ) -> str | None:
-    if model.norm() * data.scale > loss.largest_sound_value * math.sqrt(math.prod(data.shape)):
+    largest_norm = loss.largest_sound_value * math.sqrt(math.prod(data.shape))
+    if math.isfinite(largest_norm) and model.norm() * data.scale > largest_norm:
         return (
             "found that the model diverges: it can tell some zeros from the ones for certain, so "
             "no best fit exists. Add a penalty, such as constraints=tk.constraints.Ridge(0.01)."

@@ -44,18 +44,8 @@ def gauss_newton_states(
         distance, last_change = max(change, last_change), change
         if best:
             gain = (before**2 - error**2) * data.squared_norm
-            damping *= (
-                0.2
-                if gain > 0.5 * hoped
-                else 1.0
-                if gain > 0.2 * hoped
-                else 3.0
-                if gain > 0
-                else 10.0
-            )
-            damping = min(max(damping, _LEAST_DAMPING), 1 / _LEAST_DAMPING)
-        is_better = not best or error <= before or damping > 1e6
-        if best and not is_better:
+            damping = _adapted(damping, gain, hoped)
+        if best and not (error <= before or damping > 1e6):
             yield State(best.build, before, distance, best.error_is_final)
         else:
             best = State(build, error, distance, gauge.is_final)
@@ -64,6 +54,15 @@ def gauss_newton_states(
                 factors = revived(factors, weights == 0, controls.rng)
             system = _System(problem, factors, weights, share)
         factors, hoped = system.step(damping)
+
+
+def _adapted(damping: float, gain: float, hoped: float) -> float:
+    """Less damping after a step that gained about what was hoped, and more after a poor one."""
+    if gain > 0.5 * hoped:
+        damping *= 0.2
+    elif not gain > 0.2 * hoped:
+        damping *= 3.0 if gain > 0 else 10.0
+    return min(max(damping, _LEAST_DAMPING), 1 / _LEAST_DAMPING)
 
 
 class _System:

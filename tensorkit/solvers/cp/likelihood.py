@@ -52,10 +52,9 @@ class WeightedLoss:
         values = np.multiply(values, data.scale, dtype=float, order="C")
         known = ~np.isnan(values)
         _check_domain(loss, values, known, indices, data)
+        seen = values[known]
         shares = 1.0 if entry_weights is None else entry_weights / entry_weights.mean()
-        self.mean = (
-            float(np.sum(np.abs(values[known]) * shares / (n_cells - data.n_unknown))) or 1.0
-        )
+        self.mean = float(np.sum(np.abs(seen) * shares / (n_cells - data.n_unknown))) or 1.0
         if not 1 / _WIDEST_SCALE < self.mean < _WIDEST_SCALE:
             raise ValueError(
                 f"x has entries of about {self.mean:.0e}, but weights and losses other than the "
@@ -70,10 +69,10 @@ class WeightedLoss:
             weights = None if entry_weights is None and not data.n_unknown else known.astype(float)
             if weights is not None:
                 weights[known] = 1 if entry_weights is None else entry_weights
-                values[~known] = values[known][0]
+                values[~known] = seen[0]
             self.cells = [GridCells(values, weights, mode) for mode in modes]
         self.floor = _FLOOR * self.mean * loss.needs_positive_model
-        self._unit = self._worth(values[known], 1.0 if entry_weights is None else entry_weights)
+        self._unit = self._worth(seen, 1.0 if entry_weights is None else entry_weights)
 
     def score(self, objective: float) -> float:
         """The objective as `tol` sees it. Where a perfect fit costs 0, it is a relative error."""

@@ -42,7 +42,7 @@ def gibbs_states(
         residual = plain_values(problem.indices, rows)
         squares = squared_norm(np.subtract(residual, problem.values, out=residual))
         if sweep in kept:
-            chain.add(rows, priors, noise, residual)
+            chain.add(rows, priors, noise, residual, squares)
         del residual
         if chain.noises:
             build, error = partial(chain.model, len(chain.noises)), chain.error
@@ -73,12 +73,14 @@ class _Chain:
         self.noises: list[float] = []
         self.error = math.inf
 
-    def add(self, rows: list[Array], priors: list[Prior], noise: float, residual: Array) -> None:
+    def add(
+        self, rows: list[Array], priors: list[Prior], noise: float, residual: Array, squares: float
+    ) -> None:
         for samples, matrix in zip(self._samples, rows, strict=True):
             samples[len(self.noises)] = matrix
         self._priors.append(priors)
         self.noises.append(noise)
-        self._misfits.append(squared_norm(residual))
+        self._misfits.append(squares)
         self._residuals += residual
         self.error = self._problem.relative_error(squared_norm(self._residuals)) / len(self.noises)
 
