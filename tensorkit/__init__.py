@@ -1,6 +1,7 @@
 """Low-rank structure in data that relates two or more things."""
 
 from tensorkit import constraints, losses, metrics
+from tensorkit.diagnostics import Scaling, core_consistency, factor_match_score, standardize
 from tensorkit.fit import ConvergenceWarning, Decomposition, History, Iteration, Status
 from tensorkit.io import load, save
 from tensorkit.models import CPModel, FactorModel, NeighbourModel, TuckerModel
@@ -15,16 +16,22 @@ from tensorkit.ops import (
     outer,
     unfold,
 )
+from tensorkit.solvers.classic import cp_apr, cp_arls, cp_nmu, dtld
 from tensorkit.solvers.complete import complete
+from tensorkit.solvers.constrained_tucker import constrained_tucker
 from tensorkit.solvers.cp import cp
 from tensorkit.solvers.cp_als import cp_als
+from tensorkit.solvers.eigenpairs import eigenpair
 from tensorkit.solvers.em_svd import em_svd
+from tensorkit.solvers.gradient import cp_opt
 from tensorkit.solvers.grouplens import grouplens
 from tensorkit.solvers.hooi import hooi
 from tensorkit.solvers.hosvd import hosvd
 from tensorkit.solvers.nonnegative_tucker import nonnegative_tucker
+from tensorkit.solvers.npls import PLSModel, npls
 from tensorkit.solvers.ratings import matrix_factorization, pmf
 from tensorkit.solvers.svd import svd
+from tensorkit.solvers.symmetric import symmetric_cp
 from tensorkit.solvers.trace_norm import trace_norm_completion
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
 from tensorkit.tensors.split import train_test_split
@@ -42,14 +49,25 @@ __all__ = [
     "Labels",
     "NeighbourModel",
     "ObservedTensor",
+    "PLSModel",
+    "Scaling",
     "SparseTensor",
     "Status",
     "TuckerModel",
     "complete",
+    "constrained_tucker",
     "constraints",
+    "core_consistency",
     "cp",
     "cp_als",
+    "cp_apr",
+    "cp_arls",
+    "cp_nmu",
+    "cp_opt",
+    "dtld",
+    "eigenpair",
     "em_svd",
+    "factor_match_score",
     "fold",
     "from_table",
     "grouplens",
@@ -66,10 +84,13 @@ __all__ = [
     "multi_mode_product",
     "nonnegative_tucker",
     "norm",
+    "npls",
     "outer",
     "pmf",
     "save",
+    "standardize",
     "svd",
+    "symmetric_cp",
     "trace_norm_completion",
     "train_test_split",
     "unfold",

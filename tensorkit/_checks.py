@@ -13,6 +13,11 @@ from tensorkit._types import Array, DType, RngLike, Shape
 WORKING_DTYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
 
 
+def unwrapped(value: Any) -> Any:
+    """The array, tensor or model that an object of `tensorkit.matlab` stands for."""
+    return value.__tensorkit__() if hasattr(type(value), "__tensorkit__") else value
+
+
 def as_array(value: Any, name: str) -> Array:
     """A plain array of numbers in a working dtype, copied only if it has to be converted.
 
@@ -127,19 +132,21 @@ def as_ranks(ranks: Any, shape: Shape) -> Shape:
     """One Tucker rank for each mode. A single integer stands for all of them."""
     if not isinstance(ranks, Iterable):
         ranks = [ranks] * len(shape)
-    ranks = tuple(as_integer(rank, f"ranks[{mode}]") for mode, rank in enumerate(ranks))
+    ranks = tuple(ranks)
     if len(ranks) != len(shape):
         raise ValueError(
             f"ranks={ranks} has {len(ranks)} entries, but x of shape {shape} has {len(shape)} "
             "modes. Give one rank for each mode."
         )
-    for mode, (rank, size) in enumerate(zip(ranks, shape, strict=True)):
-        if rank > size:
-            raise ValueError(
-                f"ranks[{mode}]={rank} is above the size of mode {mode}, which is {size}. "
-                f"Use at most {size}."
-            )
-    return ranks
+    return tuple(as_rank_in_mode(r, f"ranks[{mode}]", shape, mode) for mode, r in enumerate(ranks))
+
+
+def as_rank_in_mode(rank: Any, name: str, shape: Shape, mode: int) -> int:
+    if as_integer(rank, name) > (size := shape[mode]):
+        raise ValueError(
+            f"{name}={rank} is above the size of mode {mode}, which is {size}. Use at most {size}."
+        )
+    return int(rank)
 
 
 def as_indices(indices: Any, shape: Shape) -> Array:
@@ -174,12 +181,7 @@ def require_matrix(shape: Shape, method: str, alternative: str) -> None:
 
 def as_matrix_rank(rank: Any, shape: Shape, method: str, alternative: str) -> int:
     require_matrix(shape, method, alternative)
-    if as_integer(rank, "rank") > min(shape):
-        raise ValueError(
-            f"rank={rank} is above the size of mode {shape.index(min(shape))}, which is "
-            f"{min(shape)}. Use at most {min(shape)}."
-        )
-    return int(rank)
+    return as_rank_in_mode(rank, "rank", shape, shape.index(min(shape)))
 
 
 def as_positive(value: Any, name: str) -> float:

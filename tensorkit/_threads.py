@@ -4,14 +4,17 @@ numba's own threading layers abort after a fork or when two Python threads call 
 threads spin against ours. A pool of plain threads running `nogil` kernels has neither fault.
 """
 
+import contextvars
+import itertools
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Job = tuple[Callable[..., object], tuple[Any, ...]]
 
 
@@ -111,3 +114,31 @@ if hasattr(os, "register_at_fork"):
 def thread_count() -> int:
     """The threads that we may use: no more than the user allows numba or BLAS."""
     return min([_core_limit(), *serial_blas.user_limits()])
+
+
+def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+    """`map`, shared with the pool. It pays for long NumPy calls, which release the GIL."""
+    items = list(items)
+    if len(items) < 2:
+        return list(map(function, items))
+    claims, context = itertools.count(), contextvars.copy_context()
+    outcomes: SimpleQueue[tuple[int, Any, Exception | None]] = SimpleQueue()
+
+    def work() -> None:
+        while (i := next(claims)) < len(items):
+            try:
+                outcomes.put((i, context.copy().run(function, items[i]), None))
+            except Exception as error:
+                outcomes.put((i, None, error))
+
+    with serial_blas:
+        pool.send((work, ()), min(thread_count(), len(items)) - 1)
+        try:
+            work()
+            finished = sorted(outcomes.get() for _ in items)
+        finally:
+            items.clear()  # After Ctrl-C, the pool must not carry on alone.
+    for _, _, error in finished:
+        if error:
+            raise error
+    return [result for _, result, _ in finished]

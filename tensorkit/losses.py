@@ -4,6 +4,7 @@ Each is the negative log-likelihood of a distribution, less terms without m (Hon
 Duersch, 2020). For a loss of your own, subclass `Loss`.
 """
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import ClassVar
@@ -34,6 +35,12 @@ class Loss(ABC):
     domain: ClassVar[str] = "any number"
     largest_sound_value: ClassVar[float] = np.inf
     """A model whose typical entry is larger has diverged."""
+    is_mean: ClassVar[bool] = True
+    """Whether m is the expected entry itself, and not its odds or logarithm."""
+    is_distance: ClassVar[bool] = False
+    """Whether a perfect fit costs 0, and the loss grows like a square near it."""
+    is_linear_at_zero: ClassVar[bool] = False
+    """Whether a zero costs m itself, so that the zeros of sparse data need no visit."""
 
     @abstractmethod
     def value(self, x: Array, m: Array) -> Array: ...
@@ -57,6 +64,14 @@ class Loss(ABC):
         """The expected entry, given the model's value."""
         return m
 
+    def typical_value(self, mean: float) -> float:
+        """About how large m is, for entries of this mean size. Starts are scaled to it."""
+        return mean
+
+    def as_option(self) -> "Loss | str":
+        """What a result keeps of it. A file cannot hold a user's own class."""
+        return self if type(self) in BY_NAME.values() else type(self).__name__
+
 
 class _OfNonnegative(Loss):
     needs_positive_model = True
@@ -76,6 +91,7 @@ class _OfPositive(Loss):
 
 class _OfBinary(Loss):
     domain = "0 and 1"
+    is_mean = False
 
     def accepts(self, x: Array) -> Array:
         return (x == 0) | (x == 1)
@@ -84,6 +100,8 @@ class _OfBinary(Loss):
 @dataclass(frozen=True)
 class Gaussian(Loss):
     """(x − m)²."""
+
+    is_distance = True
 
     def value(self, x: Array, m: Array) -> Array:
         return (m - x) ** 2
@@ -100,6 +118,7 @@ class Huber(Loss):
     """(x − m)² up to a miss of `threshold`, and linear beyond it, so that outliers count less."""
 
     threshold: float = 1.0
+    is_distance = True
 
     def __post_init__(self) -> None:
         as_positive(self.threshold, "threshold")
@@ -119,6 +138,8 @@ class Huber(Loss):
 class Poisson(_OfNonnegative):
     """m − x log m, for counts with mean m."""
 
+    is_linear_at_zero = True
+
     def value(self, x: Array, m: Array) -> Array:
         return m - x * np.log(m)
 
@@ -130,10 +151,38 @@ class Poisson(_OfNonnegative):
 
 
 @dataclass(frozen=True)
+class PoissonLog(Loss):
+    """eᵐ − x m, for counts whose mean has the logarithm m."""
+
+    domain = _OfNonnegative.domain
+    largest_sound_value = 100.0
+    is_mean = False
+
+    def value(self, x: Array, m: Array) -> Array:
+        return self.mean(m) - x * m
+
+    def gradient(self, x: Array, m: Array) -> Array:
+        return self.mean(m) - x
+
+    def curvature(self, x: Array, m: Array) -> Array:
+        return self.mean(m)
+
+    def accepts(self, x: Array) -> Array:
+        return x >= 0
+
+    def mean(self, m: Array) -> Array:
+        return np.exp(np.minimum(m, 300))
+
+    def typical_value(self, mean: float) -> float:
+        return math.log1p(mean)
+
+
+@dataclass(frozen=True)
 class NegativeBinomial(_OfNonnegative):
     """(failures + x) log(1 + m) − x log m, for overdispersed counts. m is the odds."""
 
     failures: float = 1.0
+    is_mean = False
 
     def __post_init__(self) -> None:
         as_positive(self.failures, "failures")
@@ -245,6 +294,7 @@ BY_NAME: dict[str, type[Loss]] = {
     "gaussian": Gaussian,
     "huber": Huber,
     "poisson": Poisson,
+    "poisson_log": PoissonLog,
     "negative_binomial": NegativeBinomial,
     "bernoulli_odds": BernoulliOdds,
     "bernoulli_logit": BernoulliLogit,

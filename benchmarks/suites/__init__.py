@@ -5,6 +5,7 @@ from benchmarks.suites import (
     completion,
     cp,
     first_use,
+    matlab,
     missing,
     operations,
     ratings,
@@ -21,5 +22,6 @@ SUITES = {
     "missing": missing.cases,
     "ratings": ratings.cases,
     "operations": operations.cases,
+    "matlab": matlab.cases,
     "first_use": first_use.cases,
 }

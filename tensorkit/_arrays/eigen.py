@@ -28,6 +28,14 @@ def orthonormalize(matrix: Array) -> Array:
     return expand(reflectors, scales, lwork=space, overwrite_a=True)[0]
 
 
+def triangular_factor(matrix: Array) -> Array:
+    """The R of a QR: a small matrix that changes lengths as `matrix` does."""
+    from scipy.linalg import lapack
+
+    (factorize,) = lapack.get_lapack_funcs(("geqrf",), (matrix,))
+    return np.triu(factorize(matrix, lwork=64 * matrix.shape[1])[0][: matrix.shape[1]])
+
+
 def all_eigenvectors(gram: Array) -> tuple[Array, Array]:
     """Eigenvalues, falling and never negative, and their vectors."""
     values, vectors = np.linalg.eigh(gram)
@@ -122,3 +130,10 @@ def product_svd(left: Array, right: Array) -> tuple[Array, Array, Array]:
     bases = [orthonormalize(m) if len(m) > m.shape[1] else np.eye(len(m)) for m in (left, right)]
     u, values, vt = np.linalg.svd((bases[0].T @ left) @ (right.T @ bases[1]), full_matrices=False)
     return bases[0] @ u, values, bases[1] @ vt.T
+
+
+def leverage(matrix: Array) -> Array:
+    """The diagonal of the projection on a matrix's columns: each row's say in a fit to them."""
+    bases, values, _ = np.linalg.svd(matrix, full_matrices=False)
+    kept = values >= values[0] * max(matrix.shape) * np.finfo(values.dtype).eps
+    return np.sum(np.abs(bases[:, kept]) ** 2, axis=1, dtype=float)

@@ -6,9 +6,17 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from tensorkit import _kernels
-from tensorkit._arrays.layout import fibres, in_memory_order, inverse
+from tensorkit._arrays.layout import (
+    as_matrix,
+    fibres,
+    in_memory_order,
+    inverse,
+    memory_order,
+    slabs,
+)
 from tensorkit._checks import in_common_dtype
 from tensorkit._memory import require_memory
+from tensorkit._threads import in_threads
 from tensorkit._types import Array, DType
 
 # Below this many multiply-adds, the call costs more than the kernel saves.
@@ -91,6 +99,34 @@ def contract_modes(x: Array, matrices: Mapping[int, Array]) -> Array:
     for mode in sorted(matrices, key=urgency):
         x = contract_mode(x, matrices[mode], mode)
     return x
+
+
+def contract_vectors(x: Array, vectors: Mapping[int, Array]) -> Array:
+    """Sum modes against vectors, which removes them."""
+    block, order = in_memory_order(x)
+    modes = list(order)
+    while pending := [axis for axis, mode in enumerate(modes) if mode in vectors]:
+        # The first and last axes each take one call to BLAS, and so use its threads.
+        axis = max(pending, key=lambda axis: (axis in (0, len(modes) - 1), block.shape[axis]))
+        shape = block.shape[:axis] + block.shape[axis + 1 :]
+        stack, vector = fibres(block, axis, axis + 1), vectors[modes.pop(axis)]
+        if len(stack) == 1 or block.size < _KERNEL_WORK:
+            block = (stack @ vector).reshape(shape)
+        else:
+            parts = (stack[rows] for rows in slabs(len(stack), block.size))
+            block = np.concatenate(in_threads(vector.__rmatmul__, parts)).reshape(shape)
+    return np.asarray(block).transpose(inverse(modes))
+
+
+def contract_pair(a: Array, b: Array, of_a: Sequence[int], of_b: Sequence[int]) -> Array:
+    """`numpy.tensordot`, with no copy of an operand that already is the matrix needed."""
+    left = tuple(mode for mode in memory_order(a) if mode not in of_a)
+    right = tuple(mode for mode in memory_order(b) if mode not in of_b)
+    shared = tuple(mode for mode in memory_order(a) if mode in of_a)
+    twins = tuple(of_b[of_a.index(mode)] for mode in shared)
+    product = as_matrix(a, left, shared) @ as_matrix(b, twins, right)
+    sizes = [a.shape[mode] for mode in left] + [b.shape[mode] for mode in right]
+    return product.reshape(sizes).transpose(inverse([*left, *(a.ndim + mode for mode in right)]))
 
 
 def khatri_rao(matrices: Sequence[Array]) -> Array:

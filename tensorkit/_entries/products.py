@@ -7,7 +7,13 @@ from typing import Any
 import numpy as np
 
 from tensorkit import _kernels
-from tensorkit._entries.sorting import ENTRY_WORK, Groups, group_by_modes
+from tensorkit._entries.sorting import (
+    ENTRY_WORK,
+    Groups,
+    group_by_mode,
+    group_by_modes,
+    require_short_modes,
+)
 from tensorkit._entries.table import pack, padded
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
@@ -15,7 +21,7 @@ from tensorkit._types import Array, DType, Shape
 Packed = tuple[Array, Array]
 
 
-def _sum_groups(kernel: Callable[..., Any], groups: Groups, shape: Shape, *factors: Array) -> Array:
+def _sum_groups(kernel: Callable[..., Any], groups: Groups, shape: Shape, *factors: Any) -> Array:
     """Run a kernel of `_kernels.groups` that gives an array of `shape` for each group."""
     n_groups, n_entries = len(groups.starts) - 1, int(groups.starts[-1] - groups.starts[0])
     n_tasks = _kernels.tasks.task_count(
@@ -33,6 +39,24 @@ def _sum_groups(kernel: Callable[..., Any], groups: Groups, shape: Shape, *facto
 
 def mttkrp(groups: Groups, factors: Packed) -> Array:
     return _sum_groups(_kernels.sparse.mttkrp, groups, (int(factors[1][0, 1]),), *factors)
+
+
+def unsorted_mttkrp(
+    indices: Array, values: Array, shape: Shape, others: Sequence[Array], mode: int
+) -> Array:
+    """One MTTKRP of entries in any order, given the factors of the other modes."""
+    require_short_modes(shape)
+    values = values.astype(np.result_type(values, *others), copy=False)
+    kept = [other for other in range(len(shape)) if other != mode]
+    groups = group_by_mode(indices, values, mode, shape[mode], kept)
+    return mttkrp(groups, pack(others, values.dtype))
+
+
+def poisson_ratios(groups: Groups, factors: Packed, rows: Array, floor: float) -> Array:
+    """The MTTKRP of the entries divided by a CP model, whose remaining factor is `rows`."""
+    wide = padded(rows, rows.dtype)
+    sums = _sum_groups(_kernels.poisson.ratio_sums, groups, wide.shape[1:], *factors, wide, floor)
+    return sums[:, : rows.shape[1]]
 
 
 def kronecker_sums(groups: Groups, factors: Packed) -> Array:

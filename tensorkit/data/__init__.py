@@ -1,7 +1,7 @@
 """What a solver may ask of data, and each kind of data's way of answering."""
 
 from tensorkit.data.complete import CompleteData
-from tensorkit.data.convert import as_data, as_ratings, as_real_data
+from tensorkit.data.convert import as_complete_data, as_data, as_ratings, as_real_data, require_real
 from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerProblem
 
 __all__ = [
@@ -10,7 +10,9 @@ __all__ = [
     "Data",
     "Estimate",
     "TuckerProblem",
+    "as_complete_data",
     "as_data",
     "as_ratings",
     "as_real_data",
+    "require_real",
 ]

@@ -49,6 +49,10 @@ class CompleteData(Data, ABC):
         require_memory(self.shape, n_bytes, "Listing every cell of x", "Use svd or cp_als.")
         return cells_where(np.ones(self.shape, bool)), self.to_dense().ravel()
 
+    def nonzeros(self) -> tuple[Array, Array]:
+        values = self.to_dense()
+        return cells_where(stored := values != 0), values[stored]
+
     def listed(self) -> Array | None:
         return None
 

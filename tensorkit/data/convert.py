@@ -7,13 +7,17 @@ import numpy as np
 
 from tensorkit._arrays.layout import compact
 from tensorkit._arrays.norms import divide, is_safe, squared_norm, unit_scale
+from tensorkit._checks import unwrapped
 from tensorkit._entries.sorting import cells_where, require_short_modes
 from tensorkit._types import Array, Shape
+from tensorkit.data.complete import CompleteData
 from tensorkit.data.dense import DenseData
 from tensorkit.data.holes import DataWithHoles
+from tensorkit.data.model import ModelData
 from tensorkit.data.observed import ObservedData
 from tensorkit.data.protocol import Data
 from tensorkit.data.sparse import SparseData
+from tensorkit.models import Model
 from tensorkit.tensors import EntryTensor, SparseTensor
 from tensorkit.tensors.convert import as_tensor, labels_of, refuse_ambiguous
 
@@ -22,6 +26,8 @@ _LISTED_SHARE = 0.1
 
 
 def as_data(x: Any) -> Data:
+    if isinstance(x := unwrapped(x), Model):
+        return _from_model(x.astype(x.dtype))
     tensor = as_tensor(x, "x")
     _check_shape(tensor.shape)
     data = _from_entries(tensor) if isinstance(tensor, EntryTensor) else _from_array(tensor)
@@ -31,8 +37,7 @@ def as_data(x: Any) -> Data:
 
 def as_real_data(x: Any, method: str) -> Data:
     data = as_data(x)
-    if data.dtype.kind == "c":
-        raise TypeError(f"x is complex, but {method} takes only real data.")
+    require_real(data, method)
     return data
 
 
@@ -40,6 +45,31 @@ def as_ratings(x: Any, method: str) -> Data:
     """For the methods that are mostly given ratings, where an absent entry is not a zero."""
     refuse_ambiguous(x, "x", method)
     return as_real_data(x, method)
+
+
+def as_complete_data(x: Any, method: str, advice: str = "") -> CompleteData:
+    data = as_data(x)
+    if not isinstance(data, CompleteData):
+        raise ValueError(
+            f"{method} needs every entry, but x has unknown (NaN or masked) ones. {advice}".strip()
+        )
+    return data
+
+
+def require_real(data: Data, method: str) -> None:
+    if data.dtype.kind == "c":
+        raise TypeError(f"x is complex, but {method} takes only real data.")
+
+
+def _from_model(model: Model) -> Data:
+    coefficients, factors = model
+    if not all(np.isfinite(array).all() for array in (coefficients, *factors)):
+        raise ValueError("x is a model that holds NaN or infinite values.")
+    size = model.norm()
+    if is_safe(size * size, model.dtype):
+        return ModelData(model)
+    scale = unit_scale(np.array([size]))
+    return ModelData(model.scaled(1 / scale), scale)
 
 
 def _from_entries(x: EntryTensor) -> Data:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from tensorkit._arrays.systems import Systems
+from tensorkit._checks import as_mode
 from tensorkit._types import Array, DType, Shape
 from tensorkit.models import Model, TuckerModel
 from tensorkit.tensors import Labels
@@ -57,12 +58,22 @@ class Data(Protocol):
     """Of the known entries."""
     n_unknown: int
     labels: Labels | None = None
+    is_sparse: bool = False
+    """Whether the zeros are implied, so that they may be far too many to visit."""
+
+    def mode(self, mode: int | str) -> int:
+        """The number of a mode that a user gives by name or by number."""
+        return self.labels.mode(mode) if self.labels else as_mode(mode, self.shape)
 
     def unobserved(self, mode: int) -> Array:
         """The indices of the slices that have no known entry."""
 
     def entries(self) -> tuple[Array, Array]:
         """The indices of all known cells, in dictionary order, and their values."""
+
+    def nonzeros(self) -> tuple[Array, Array]:
+        """As `entries`, but where every entry is known, zeros may be left out."""
+        return self.entries()
 
     def listed(self) -> Array | None:
         """The cells not to recommend: sorted indices or a mask. None for a complete array."""

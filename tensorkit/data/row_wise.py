@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
+from tensorkit._arrays import conjugate
 from tensorkit._arrays.eigen import adjoint, orthonormalize
 from tensorkit._arrays.norms import squared_norm, unit_columns
 from tensorkit._arrays.products import contract_mode
@@ -19,7 +20,7 @@ from tensorkit.models import TuckerModel
 Equations = Callable[[Sequence[Array], int], Iterable[Systems]]
 """A mode's equations given the other factors, in the chunks that `solve_each` takes."""
 
-_EPS = float(np.finfo(float).eps)
+_CORE_TOLERANCE = 1e-6
 _FIRST_CORE_STEPS, _CORE_STEPS = 10, 3
 
 
@@ -66,18 +67,11 @@ class RowWiseTucker:
 
     def _improve(self, core: Array, factors: Sequence[Array], steps: int) -> tuple[Array, float]:
         """A better core, and its squared residual. Orthonormal factors make few steps enough."""
-        residual = self._known.values - self._known.predict(factors, core)
-        direction, previous = np.zeros_like(core), 1.0
-        for _ in range(steps):
-            gradient = self._known.project(residual, factors)
-            slope = squared_norm(gradient)
-            direction, previous = gradient + slope / previous * direction, slope
-            image = self._known.predict(factors, direction)
-            curvature = squared_norm(image)
-            if slope**2 <= _EPS**2 * self._data.squared_norm * curvature:
-                break
-            core, residual = (
-                core + slope / curvature * direction,
-                residual - slope / curvature * image,
-            )
-        return core, squared_norm(residual)
+        known = self._known
+
+        def times(direction: Array) -> Array:
+            return known.project(known.predict(factors, direction), factors)
+
+        slope = known.project(known.values - known.predict(factors, core), factors)
+        core = core + conjugate.solve(times, slope, _CORE_TOLERANCE, steps)
+        return core, squared_norm(known.values - known.predict(factors, core))

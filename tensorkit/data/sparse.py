@@ -28,6 +28,8 @@ _FEW_CELLS, _CELLS_PER_ENTRY = 1 << 16, 4
 class SparseData(CompleteData):
     """Sorted entries. Projecting a mode only notes its basis, until the result is small."""
 
+    is_sparse = True
+
     def __init__(
         self,
         indices: Array,
@@ -44,8 +46,7 @@ class SparseData(CompleteData):
         self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
         self._is_small = math.prod(self.shape) <= max(_FEW_CELLS, _CELLS_PER_ENTRY * len(values))
 
-    def stored(self) -> tuple[Array, Array]:
-        """The indices and values of the entries alone."""
+    def nonzeros(self) -> tuple[Array, Array]:
         return self._entries[:2]
 
     def listed(self) -> Array:

@@ -4,7 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, Generic, TypeVar, cast
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 
@@ -36,11 +36,22 @@ class State(Generic[ModelT]):
     error_is_final: bool = True
     info: Mapping[str, Any] | None = None
 
+    @classmethod
+    def measured(cls, data: Data, model: Model, distance: float, **info: Any) -> "State[Any]":
+        """For a solver whose own arithmetic does not give the error."""
+        error = relative(data, data.squared_residual(model))
+        return State(lambda: model, error, distance, True, info)
+
+
+# A solver is a generator of states. One built on an optimizer that owns its loop is instead a
+# function, which reports each state and is told whether to go on.
+States: TypeAlias = Iterator[State[ModelT]] | Callable[[Callable[[State[ModelT]], bool]], object]
+
 
 def run(
     method: str,
     data: Data,
-    states: Iterator[State[ModelT]],
+    states: States[ModelT],
     controls: Controls,
     options: dict[str, Any],
     diagnose: Callable[[Data, ModelT, float, Callable[[], ModelT]], str | None] | None = None,
@@ -78,49 +89,65 @@ def run(
 
 
 def _iterate(
-    method: str, data: Data, states: Iterator[State[ModelT]], controls: Controls, looks_back: bool
+    method: str, data: Data, states: States[ModelT], controls: Controls, looks_back: bool
 ) -> tuple[State[ModelT], State[ModelT], Status, list[float], list[float]]:
-    start = time.perf_counter()
-    bar = ProgressBar(method, controls.max_iter, controls.progress)
-    errors: list[float] = []
-    seconds: list[float] = []
-    # One assignment marks an iteration finished, so Ctrl-C cannot split model from history.
-    finished: tuple[State[ModelT], int] | None = None
-    # A few states from the second half of the run, with their numbers.
-    marks: list[tuple[int, State[ModelT]]] = []
-    status = Status.CONVERGED
+    log = _Log[ModelT](method, data, controls, looks_back)
     try:
-        for n_iter, state in enumerate(states, 1):
-            elapsed = time.perf_counter() - start
-            errors.append(state.relative_error)
-            seconds.append(elapsed)
-            finished = state, n_iter
-            if looks_back and (not marks or n_iter > _MARK_SPACING * marks[-1][0]):
-                marks = [mark for mark in marks if 2 * mark[0] > n_iter] + [(n_iter, state)]
-            if elapsed >= bar.due:
-                bar.show(n_iter, state.relative_error)
-            if controls.callback is not None:
-                model = _unscale(state.build(), data)
-                controls.callback(Iteration(n_iter, model, state.relative_error, elapsed))
-            if state.distance < controls.tol:
-                break
-            if n_iter == controls.max_iter:
-                status = Status.MAX_ITER
-                break
-            if controls.max_time is not None and elapsed >= controls.max_time:
-                status = Status.MAX_TIME
-                break
-    except StopIteration:
-        status = Status.STOPPED
+        if callable(states):
+            states(log.add)
+        else:
+            all(map(log.add, states))
     except KeyboardInterrupt:
-        if finished is None:
+        if log.finished is None:
             raise
-        status = Status.INTERRUPTED
+        log.status = Status.INTERRUPTED
     finally:
-        bar.close()
-    assert finished is not None
-    state, n_iter = finished
-    return state, marks[0][1] if marks else state, status, errors[:n_iter], seconds[:n_iter]
+        log.bar.close()
+    assert log.finished is not None
+    state, n_iter = log.finished
+    halfway = log.marks[0][1] if log.marks else state
+    return state, halfway, log.status, log.errors[:n_iter], log.seconds[:n_iter]
+
+
+class _Log(Generic[ModelT]):
+    """What has happened in a run so far."""
+
+    def __init__(self, method: str, data: Data, controls: Controls, looks_back: bool) -> None:
+        self._data, self._controls, self._looks_back = data, controls, looks_back
+        self._start = time.perf_counter()
+        self.bar = ProgressBar(method, controls.max_iter, controls.progress)
+        self.errors: list[float] = []
+        self.seconds: list[float] = []
+        # One assignment marks an iteration finished, so Ctrl-C cannot split model from history.
+        self.finished: tuple[State[ModelT], int] | None = None
+        # A few states from the second half of the run, with their numbers.
+        self.marks: list[tuple[int, State[ModelT]]] = []
+        self.status = Status.CONVERGED
+
+    def add(self, state: State[ModelT]) -> bool:
+        """Take note of an iteration, and say whether to go on."""
+        controls, elapsed = self._controls, time.perf_counter() - self._start
+        self.errors.append(state.relative_error)
+        self.seconds.append(elapsed)
+        self.finished = _, n_iter = state, len(self.errors)
+        if self._looks_back and (not self.marks or n_iter > _MARK_SPACING * self.marks[-1][0]):
+            self.marks = [mark for mark in self.marks if 2 * mark[0] > n_iter] + [(n_iter, state)]
+        if elapsed >= self.bar.due:
+            self.bar.show(n_iter, state.relative_error)
+        if controls.callback is not None:
+            model = _unscale(state.build(), self._data)
+            try:
+                controls.callback(Iteration(n_iter, model, state.relative_error, elapsed))
+            except StopIteration:
+                self.status = Status.STOPPED
+                return False
+        if state.distance < controls.tol:
+            return False
+        if n_iter == controls.max_iter:
+            self.status = Status.MAX_ITER
+        elif controls.max_time is not None and elapsed >= controls.max_time:
+            self.status = Status.MAX_TIME
+        return self.status is Status.CONVERGED
 
 
 def _warn_of_unobserved_slices(data: Data) -> None:

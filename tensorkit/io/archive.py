@@ -79,7 +79,7 @@ def save(path: str | os.PathLike[str], obj: Any) -> None:
     arrays: dict[str, Any] = {}
     header = json.dumps({"format_version": FORMAT_VERSION, "content": _encode(obj, arrays)})
     arrays[_HEADER] = np.array(header)
-    with replacing(Path(path)) as file:
+    with replacing(Path(path)) as draft, draft.open("wb") as file:
         np.savez(file, **arrays)
 
 

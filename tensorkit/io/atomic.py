@@ -6,23 +6,24 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """A new file that takes the place of `path` once it is completely on disk."""
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` once it is completely on disk."""
     path = path.resolve()
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    if path.exists() and not path.is_file():
+        raise IsADirectoryError(f"Cannot write {path}: it is not a regular file.")
+    draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix[:8].lower()}")
     try:
-        with draft.open("xb") as file:
-            if path.exists():
-                shutil.copymode(path, draft)
-            yield file
-            file.flush()
+        draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)
+        yield draft
+        with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        if path.exists():
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

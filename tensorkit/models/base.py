@@ -1,13 +1,14 @@
 """What CP and Tucker models share: a factor for each mode, and coefficients that combine them."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.norms import divide, unit_scale
+from tensorkit._arrays.eigen import adjoint
+from tensorkit._arrays.norms import divide, unit_columns, unit_scale
 from tensorkit._arrays.products import double
 from tensorkit._checks import as_numbers, working_dtype
 from tensorkit._entries.equations import Sample
@@ -38,8 +39,16 @@ class Model(Predictor):
         """The Frobenius norm, whatever the scale."""
 
     @abstractmethod
-    def _slice_metric(self, mode: int) -> Array:
-        """M, up to scale, such that F M Fᴴ holds the inner products of a mode's slices."""
+    def inner(self, other: "Array | Model") -> Any:
+        """Σ conj(self) · other over all entries."""
+
+    @abstractmethod
+    def mttkrp(self, factors: Sequence[Array], mode: int) -> Array:
+        """As `tk.mttkrp` of the model's entries, for checked arguments."""
+
+    @abstractmethod
+    def slice_root(self, mode: int) -> Array:
+        """A small T such that the mode's unfolding is its factor times T times orthonormal rows."""
 
     @abstractmethod
     def _reorder(self, order: Shape) -> Array:
@@ -78,13 +87,16 @@ class Model(Predictor):
         """The same weights or core, with other factors."""
         return self._with(self._coefficients, factors)
 
+    def projected(self, bases: Mapping[int, Array]) -> Self:
+        """The model times the conjugate transpose of a matrix in some modes."""
+        factors = enumerate(self.factors)
+        return self.with_factors([adjoint(bases[m]) @ f if m in bases else f for m, f in factors])
+
     def _similarities(self, mode: int, index: int) -> Array:
         model = self.astype(double(self.dtype))
-        factor = model.factors[mode]
-        images = factor @ model._slice_metric(mode)
-        lengths = np.sqrt(np.abs(np.einsum("ir,ir->i", images, factor.conj())))
-        products = lengths * lengths[index]
-        return (images @ factor[index].conj()).real / np.where(products > 0, products, np.inf)
+        root = model.slice_root(mode)
+        directions = unit_columns((model.factors[mode] @ divide(root, unit_scale(root))).T)[0]
+        return (directions[:, index].conj() @ directions).real
 
     def _refitted(self, mode: int, new: NewSlices) -> Self:
         """The prior is the spread of the rows that were fitted."""

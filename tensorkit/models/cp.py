@@ -1,15 +1,17 @@
 """The CP model: a weighted sum of outer products."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.norms import column_norms, divide, unit_scale
+from tensorkit._arrays.eigen import triangular_factor
+from tensorkit._arrays.mttkrp import single_mttkrp
+from tensorkit._arrays.norms import column_norms, is_safe
 from tensorkit._arrays.products import balanced_split, double, khatri_rao, matmul
-from tensorkit._checks import as_numbers
+from tensorkit._checks import as_numbers, in_common_dtype
 from tensorkit._entries.products import model_values
 from tensorkit._types import Array, Shape
 from tensorkit.models.base import Model, phases
@@ -61,12 +63,42 @@ class CPModel(Model):
 
     def norm(self) -> float:
         """The Frobenius norm, whatever the scale."""
-        weights, factors = self.astype(double(self.dtype)).normalized()
-        largest = float(weights[0]) or 1.0
-        overlaps = math.prod(factor.conj().T @ factor for factor in factors)
-        return largest * math.sqrt(
-            max((weights / largest @ overlaps @ (weights / largest)).real, 0)
+        model = self.astype(double(self.dtype))
+        with np.errstate(all="ignore"):
+            squares = model.inner(model).real
+        if is_safe(squares, model.dtype):
+            return math.sqrt(squares)
+        model = model.normalized()
+        largest = float(model.weights[0]) or 1.0
+        model = CPModel(model.weights / largest, model.factors)
+        return largest * math.sqrt(max(model.inner(model).real, 0))
+
+    def inner(self, other: Array | Model) -> Any:
+        conjugates = [factor.conj() for factor in self.factors]
+        if isinstance(other, CPModel):
+            pairs = zip(conjugates, other.factors, strict=True)
+            overlaps = math.prod(left.T @ right for left, right in pairs) @ other.weights
+        elif isinstance(other, Model):
+            return other.inner(self).conjugate()
+        else:
+            other, *conjugates = in_common_dtype([other, *conjugates])
+            mode = other.shape.index(max(other.shape))
+            overlaps = np.einsum(
+                "ir,ir->r", single_mttkrp(other, conjugates, mode), conjugates[mode]
+            )
+        return np.vdot(self.weights, overlaps).item()
+
+    def mttkrp(self, factors: Sequence[Array], mode: int) -> Array:
+        overlaps = (f.T @ factors[m] for m, f in enumerate(self.factors) if m != mode)
+        return matmul(
+            *in_common_dtype([self.factors[mode], math.prod(overlaps, start=self.weights[:, None])])
         )
+
+    def slice_root(self, mode: int) -> Array:
+        triangle = self.weights[None]
+        for factor in self.factors[:mode] + self.factors[mode + 1 :]:
+            triangle = triangular_factor(khatri_rao([triangle, triangular_factor(factor)]))
+        return triangle.T
 
     def normalized(self) -> "CPModel":
         """The same tensor with unit columns and falling, nonnegative weights.
@@ -88,6 +120,15 @@ class CPModel(Model):
             np.abs(weights[falling]).astype(np.finfo(dtype).dtype),
             [factor.take(falling, axis=1).astype(dtype, copy=False) for factor in factors],
         )
+
+    def balanced(self) -> "CPModel":
+        """The same tensor with unit weights, and each component equally long in all modes."""
+        lengths = np.array([column_norms(factor) for factor in self.factors])
+        share = np.prod([np.abs(self.weights), *lengths] ** np.float64(1 / self.ndim), axis=0)
+        scales = [*(share / (lengths + (lengths == 0)))]
+        scales[0] = scales[0] * np.sign(self.weights)
+        factors = zip(self.factors, scales, strict=True)
+        return CPModel(None, [(factor * scale).astype(self.dtype) for factor, scale in factors])
 
     @classmethod
     def from_sweep(cls, weights: Array, factors: list[Array]) -> "CPModel":
@@ -115,11 +156,6 @@ class CPModel(Model):
 
     def _entries(self, indices: Array) -> Array:
         return model_values(indices, self.factors, self.weights, self.dtype)
-
-    def _slice_metric(self, mode: int) -> Array:
-        weights = divide(self.weights, unit_scale(self.weights))
-        grams = (f.T @ f.conj() for other, f in enumerate(self.factors) if other != mode)
-        return np.outer(weights, weights.conj()) * math.prod(grams)
 
     def _reorder(self, order: Shape) -> Array:
         return self.weights

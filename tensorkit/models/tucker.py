@@ -1,15 +1,17 @@
 """The Tucker model: a small core, multiplied by a factor in each mode."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tensorkit._arrays.norms import divide, norm, unit_scale
-from tensorkit._arrays.products import contract_mode, contract_modes, double, mode_gram
-from tensorkit._checks import as_numbers
+from tensorkit._arrays.eigen import triangular_factor
+from tensorkit._arrays.mttkrp import single_mttkrp
+from tensorkit._arrays.norms import inner, norm
+from tensorkit._arrays.products import contract_mode, contract_modes, double, matmul
+from tensorkit._checks import as_numbers, in_common_dtype
 from tensorkit._entries.products import model_values
 from tensorkit._types import Array, Shape
 from tensorkit.models.base import Model, phases
@@ -64,6 +66,24 @@ class TuckerModel(Model):
         model = self.astype(double(self.dtype))
         return norm(contract_modes(model.core, model._triangles()))
 
+    def inner(self, other: Array | Model) -> Any:
+        if isinstance(other, Model):
+            return inner(self.core, other.projected(dict(enumerate(self.factors))).to_dense())
+        other, *conjugates = in_common_dtype([other, *(factor.conj() for factor in self.factors)])
+        return inner(self.core, contract_modes(other, dict(enumerate(conjugates))))
+
+    def mttkrp(self, factors: Sequence[Array], mode: int) -> Array:
+        overlaps = [f.T @ factors[m] for m, f in enumerate(self.factors) if m != mode]
+        core, own, *overlaps = in_common_dtype([self.core, self.factors[mode], *overlaps])
+        overlaps.insert(mode, overlaps[0])
+        return matmul(own, single_mttkrp(core, overlaps, mode))
+
+    def slice_root(self, mode: int) -> Array:
+        triangles = self._triangles()
+        del triangles[mode]
+        slices = np.moveaxis(contract_modes(self.core, triangles), mode, -1)
+        return triangular_factor(slices.reshape(-1, self.ranks[mode])).T
+
     def with_fixed_signs(self) -> "TuckerModel":
         """The same tensor with each column's largest entry positive."""
         turns = [phases(factor) for factor in self.factors]
@@ -94,14 +114,9 @@ class TuckerModel(Model):
     def _entries(self, indices: Array) -> Array:
         return model_values(indices, self.factors, self.core, self.dtype)
 
-    def _slice_metric(self, mode: int) -> Array:
-        triangles = self._triangles()
-        del triangles[mode]
-        return mode_gram(contract_modes(divide(self.core, unit_scale(self.core)), triangles), mode)
-
     def _triangles(self) -> dict[int, Array]:
         """Small matrices that change lengths as the factors do."""
-        return {mode: np.transpose(np.linalg.qr(f, "r")) for mode, f in enumerate(self.factors)}
+        return {mode: triangular_factor(f).T for mode, f in enumerate(self.factors)}
 
     def _reorder(self, order: Shape) -> Array:
         return self.core.transpose(order)

@@ -1,15 +1,13 @@
 """Norms and inner products of arrays, lists of entries and models. None is made dense."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from tensorkit._arrays import norms
-from tensorkit._arrays.eigen import adjoint
-from tensorkit.models import CPModel, Model, TuckerModel
+from tensorkit._checks import unwrapped
+from tensorkit.models import Model
 from tensorkit.ops import sparse
-from tensorkit.ops.products import mttkrp, multi_mode_product
 from tensorkit.tensors import EntryTensor
 from tensorkit.tensors.convert import as_tensor
 
@@ -57,24 +55,9 @@ def inner(a: Any, b: Any) -> Any:
         return sparse.inner(a, b)
     if isinstance(b, EntryTensor):
         return sparse.inner(b, a).conjugate()
-    if isinstance(a, TuckerModel):
-        return inner(a.core, _project(b, a.factors))
-    if isinstance(b, TuckerModel) or not isinstance(a, CPModel):
-        return inner(b, a).conjugate()
-    if isinstance(b, CPModel):
-        pairs = zip(a.factors, b.factors, strict=True)
-        overlaps = math.prod(adjoint(left) @ right for left, right in pairs) @ b.weights
-    else:
-        conjugates = [factor.conj() for factor in a.factors]
-        overlaps = np.sum(mttkrp(b, conjugates, 0) * conjugates[0], axis=0)
-    return np.vdot(a.weights, overlaps).item()
+    return a.inner(b) if isinstance(a, Model) else b.inner(a).conjugate()
 
 
 def _as_operand(x: Any, name: str) -> Any:
+    x = unwrapped(x)
     return x.astype(x.dtype) if isinstance(x, Model) else as_tensor(x, name)
-
-
-def _project(x: Any, bases: list[Any]) -> Any:
-    if not isinstance(x, Model):
-        return multi_mode_product(x, bases, transpose=True)
-    return x.with_factors([adjoint(b) @ f for b, f in zip(bases, x.factors, strict=True)])

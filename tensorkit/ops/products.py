@@ -7,8 +7,10 @@ import numpy as np
 
 from tensorkit._arrays import products
 from tensorkit._arrays.mttkrp import single_mttkrp
-from tensorkit._checks import as_array, as_mode, in_common_dtype
+from tensorkit._checks import as_array, as_mode, in_common_dtype, unwrapped
+from tensorkit._entries import products as entry_products
 from tensorkit._types import Array, Shape
+from tensorkit.models import Model
 from tensorkit.ops import sparse
 from tensorkit.ops.sparse import as_operand
 from tensorkit.tensors import SparseTensor
@@ -143,7 +145,7 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
 
     Parameters
     ----------
-    x : array or SparseTensor
+    x : array, SparseTensor, CPModel or TuckerModel
     factors : one matrix of shape (size, rank) for each mode
         ``factors[mode]`` is not used, and may be None.
     mode : int
@@ -159,23 +161,30 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
     array([[12.],
            [12.]])
     """
-    x = as_operand(x, "x")
+    x = x.astype(x.dtype) if isinstance(x := unwrapped(x), Model) else as_operand(x, "x")
     mode = as_mode(mode, x.shape)
-    if len(factors) != x.ndim or x.ndim < 2:
+    used = other_factors(factors, x.shape, mode)
+    if isinstance(x, SparseTensor):
+        return entry_products.unsorted_mttkrp(x.indices, x.values, x.shape, used, mode)
+    if isinstance(x, Model):
+        return x.mttkrp([*used[:mode], used[0], *used[mode:]], mode)
+    x, *used = in_common_dtype([x, *used])
+    return single_mttkrp(x, [*used[:mode], used[0], *used[mode:]], mode)
+
+
+def other_factors(factors: Sequence[Any], shape: Shape, mode: int) -> list[Array]:
+    """The factors of all modes but one, checked."""
+    if len(factors) != len(shape) or len(shape) < 2:
         raise ValueError(
-            f"mttkrp needs two or more modes and a factor for each, but x has shape {x.shape} and "
+            f"mttkrp needs two or more modes and a factor for each, but x has shape {shape} and "
             f"there are {len(factors)} factors."
         )
-    others = [other for other in range(x.ndim) if other != mode]
+    others = [other for other in range(len(shape)) if other != mode]
     used = [as_array(factors[other], "each factor") for other in others]
     for other, factor in zip(others, used, strict=True):
-        if factor.ndim != 2 or factor.shape != (x.shape[other], used[0].shape[1]):
+        if factor.ndim != 2 or factor.shape != (shape[other], used[0].shape[1]):
             raise ValueError(
-                f"factors[{other}] has shape {factor.shape}, but for x of shape {x.shape} it needs "
-                f"{x.shape[other]} rows, and as many columns as the other factors."
+                f"factors[{other}] has shape {factor.shape}, but for x of shape {shape} it needs "
+                f"{shape[other]} rows, and as many columns as the other factors."
             )
-    if isinstance(x, SparseTensor):
-        return sparse.mttkrp(x, used, mode)
-    x, *used = in_common_dtype([x, *used])
-    used.insert(mode, used[0])
-    return single_mttkrp(x, used, mode)
+    return used

@@ -9,8 +9,7 @@ import numpy as np
 from tensorkit._arrays import norms
 from tensorkit._checks import as_array
 from tensorkit._entries import products
-from tensorkit._entries.sorting import group_by_mode, require_short_modes, run_starts, sort_entries
-from tensorkit._entries.table import pack
+from tensorkit._entries.sorting import require_short_modes, run_starts, sort_entries
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
 from tensorkit.tensors import EntryTensor, ObservedTensor, SparseTensor
@@ -66,14 +65,6 @@ def mode_products(x: SparseTensor, rights: Mapping[int, Array], removed: Shape) 
     sizes = np.array([*(x.shape[mode] for mode in others), *blocks.shape[1:]])
     indices = _all_pairs(keys, np.argwhere(np.ones(blocks.shape[1:], bool)))
     return SparseTensor(indices[:, columns], blocks.ravel(), sizes[columns].tolist())
-
-
-def mttkrp(x: SparseTensor, others: Sequence[Array], mode: int) -> Array:
-    require_short_modes(x.shape)
-    values = x.values.astype(np.result_type(x.values, *others), copy=False)
-    kept = [other for other in range(x.ndim) if other != mode]
-    groups = group_by_mode(x.indices, values, mode, x.shape[mode], kept)
-    return products.mttkrp(groups, pack(others, values.dtype))
 
 
 def outer(operands: Sequence[Array | SparseTensor]) -> SparseTensor:

@@ -8,7 +8,7 @@ import numpy as np
 
 from tensorkit._checks import as_nonnegative, as_ranks
 from tensorkit._types import Shape
-from tensorkit.data import CompleteData, Data, as_data
+from tensorkit.data import CompleteData, Data, as_complete_data
 from tensorkit.data.complete import ROUNDING
 from tensorkit.data.projected import residual_outside
 from tensorkit.fit import Controls, Decomposition, ErrorGauge, State, run
@@ -53,12 +53,8 @@ def hosvd(
     """
     if ranks is not None and max_error is not None:
         raise ValueError("Pass ranks or max_error, not both: each decides where to truncate.")
-    data = as_data(x)
-    if not isinstance(data, CompleteData):
-        raise ValueError(
-            "hosvd needs every entry, but x has unknown (NaN or masked) ones. "
-            "hooi fits the same model to the known ones, and complete fills in the others."
-        )
+    advice = "hooi fits the same model to the known ones, and complete fills in the others."
+    data = as_complete_data(x, "hosvd", advice)
     if max_error is not None:
         max_error = _as_max_error(max_error, data)
     elif ranks is None:

@@ -14,10 +14,9 @@ from tensorkit._types import Array, DType, RngLike, Shape
 from tensorkit.data import Data, Estimate, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
-from tensorkit.models.base import phases
 from tensorkit.solvers.momentum import Momentum
 from tensorkit.solvers.restarts import Search
-from tensorkit.solvers.starts import as_init
+from tensorkit.solvers.starts import as_init, positive_bases
 
 _CORE_STEPS, _RESTARTS = 12, 2
 _EXACT = 1e-4
@@ -134,9 +133,7 @@ def _start(
         core, factors = _model(init.core, [np.abs(f) + 0.0 for f in init.factors], np.dtype(float))
         core = divide(np.abs(core), data.scale)
     elif init == "svd":
-        # Plain magnitudes could make two columns the same.
-        bases = (basis * phases(basis) for basis in data.tucker_start(ranks).factors)
-        factors = [np.maximum(basis, 0) + 0.1 * np.abs(basis) for basis in bases]
+        factors = positive_bases(data.tucker_start(ranks).factors)
     else:
         factors = [controls.rng.random(shape) for shape in zip(data.shape, ranks, strict=True)]
     return core, [unit_columns(np.abs(f))[0].astype(data.dtype, order="C") for f in factors]

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from tensorkit.fit import State
@@ -51,6 +52,18 @@ class Search:
         yield from self.explore(runs, is_good_enough)
         assert self.best is not None
         yield from self.best.states
+
+    def settle(
+        self,
+        runs: Iterable[Iterator[State[Any]]],
+        is_good_enough: Callable[[State[Any]], bool],
+        most_iterations: int | None = None,
+    ) -> State[Any]:
+        """The best state of `explore`, for a solver that needs it as a step of its own."""
+        for state in islice(self.explore(runs, is_good_enough), most_iterations):  # noqa: B007
+            if time.perf_counter() > self._deadline:
+                break
+        return state
 
     def explore(
         self,

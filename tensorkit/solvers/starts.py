@@ -1,16 +1,18 @@
 """Starting points for the iterative solvers."""
 
+from collections.abc import Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
 from tensorkit._arrays.norms import column_norms
-from tensorkit._checks import as_choice
+from tensorkit._checks import as_choice, unwrapped
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 from tensorkit.data import Data
 from tensorkit.fit import Controls
 from tensorkit.models import CPModel, Model
+from tensorkit.models.base import phases
 
 ModelT = TypeVar("ModelT", bound=Model)
 # The present and the best factors, their padded copies, and work space.
@@ -25,7 +27,7 @@ def as_init(
     require_memory((rows, max(ranks)), data.dtype, "Fitting the factors", "Use a lower rank.")
     if isinstance(init, str):
         return as_choice(init, "init", names)
-    if not isinstance(init, kind):
+    if not isinstance(init := unwrapped(init), kind):
         raise TypeError(
             f"init must be one of {names} or a {kind.__name__}, but is a {type(init).__name__}."
         )
@@ -69,6 +71,26 @@ def start_factors(data: Data, rank: int, init: str | CPModel, controls: Controls
             )
         factors.append(np.ascontiguousarray(factor, data.dtype))
     return factors
+
+
+def random_positive(shape: Shape, rank: int, rng: "np.random.Generator") -> CPModel:
+    return CPModel(None, [rng.random((size, rank)) + 0.1 for size in shape])
+
+
+def positive_start(init: CPModel) -> list[Array]:
+    """Factors for a solver that keeps them nonnegative. The first holds the weights."""
+    weights, (first, *rest) = init.astype(np.dtype(float))
+    if min(array.min() for array in (weights, first, *rest)) < 0:
+        raise ValueError(
+            "init has a negative entry, but this method keeps the factors nonnegative."
+        )
+    return [first * weights, *rest]
+
+
+def positive_bases(bases: Sequence[Array]) -> list[Array]:
+    """Mostly the positive parts: plain magnitudes could make two columns the same."""
+    turned = (basis * phases(basis) for basis in bases)
+    return [np.maximum(basis, 0) + 0.1 * np.abs(basis) for basis in turned]
 
 
 def revived(factors: list[Array], dead: Array, rng: "np.random.Generator") -> list[Array]:

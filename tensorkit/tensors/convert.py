@@ -4,13 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._checks import as_array
+from tensorkit._checks import as_array, unwrapped
+from tensorkit._extras import is_instance
 from tensorkit._types import Array
 from tensorkit.tensors.entries import (
     EntryTensor,
     ObservedTensor,
     SparseTensor,
-    is_instance,
     is_sparse_array,
 )
 from tensorkit.tensors.labels import Labels, as_label_array
@@ -20,8 +20,10 @@ from tensorkit.tensors.tables import is_table
 def as_tensor(x: Any, name: str) -> Array | EntryTensor:
     if type(x) is np.ndarray:
         return as_array(x, name)
-    if isinstance(x, EntryTensor):
+    if isinstance(x := unwrapped(x), EntryTensor):
         return x
+    if hasattr(x, "predict") and hasattr(x, "factors"):
+        return x.to_dense()
     if is_data_array(x):
         return as_tensor(x.data, name)
     if is_table(x):
@@ -33,6 +35,11 @@ def as_tensor(x: Any, name: str) -> Array | EntryTensor:
         unknown = np.isnan(getattr(x, "fill_value", 0))
         return (ObservedTensor if unknown else SparseTensor).from_sparse(x)
     return as_array(x, name)
+
+
+def as_dense(x: Any, name: str) -> Array:
+    tensor = as_tensor(x, name)
+    return tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor
 
 
 def refuse_ambiguous(x: Any, name: str, method: str) -> None:

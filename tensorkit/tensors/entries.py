@@ -1,6 +1,5 @@
 """Tensors held as a list of entries. The class says what an entry that is not listed means."""
 
-import sys
 from collections.abc import Sequence
 from typing import Any, ClassVar, Literal, Self
 
@@ -9,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from tensorkit._checks import as_array, as_choice, as_indices, as_shape
 from tensorkit._entries.sorting import run_starts, sort_entries
+from tensorkit._extras import is_instance
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 from tensorkit.tensors.labels import Labels
@@ -225,11 +225,6 @@ class ObservedTensor(EntryTensor):
         if duplicates is not None:
             as_choice(duplicates, "duplicates", ("mean", "sum", "last"))
         self._store(indices, values, shape, duplicates, labels)
-
-
-def is_instance(value: Any, module: str, name: str) -> bool:
-    """`isinstance` for an optional library's class, which cannot be met before it is imported."""
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
 
 
 def is_sparse_array(value: Any) -> bool:

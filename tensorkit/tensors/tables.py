@@ -6,8 +6,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorkit._checks import as_choice
+from tensorkit._extras import is_instance, require
 from tensorkit._types import Array
-from tensorkit.tensors.entries import Duplicates, ObservedTensor, SparseTensor, is_instance
+from tensorkit.tensors.entries import Duplicates, ObservedTensor, SparseTensor
 from tensorkit.tensors.labels import Labels, as_label_array
 
 
@@ -89,11 +90,7 @@ def labelled_frame(labels: Labels, mode: int, columns: Mapping[str, Array]) -> A
 
 
 def _narwhals() -> Any:
-    try:
-        import narwhals.stable.v2 as narwhals
-    except ImportError as error:
-        raise ImportError("Tables need narwhals: install tensorkit's `tables` extra.") from error
-    return narwhals
+    return require("narwhals.stable.v2", "tables")
 
 
 def _as_table(frame: Any, names: Sequence[str]) -> Any:

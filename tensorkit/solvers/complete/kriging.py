@@ -4,10 +4,10 @@ The covariance is a product of one for each mode, and is estimated from the know
 mode with no order it comes out flat, and neighbours count no more than any other slice.
 """
 
-import time
 
 import numpy as np
 
+from tensorkit._arrays import conjugate
 from tensorkit._arrays.products import contract_modes
 from tensorkit._types import Array
 
@@ -27,20 +27,11 @@ def krige(residual: Array, deadline: float) -> Array:
         return field
     # Conjugate gradients on the block of the precision matrix that belongs to the holes.
     holes = ~known
-    slope = np.negative(contract_modes(field, precisions) * holes, order="C")
-    direction, size = slope.copy(), float(np.vdot(slope, slope))
-    enough = _TOLERANCE**2 * size
-    for _ in range(_MOST_STEPS):
-        if size <= enough or time.perf_counter() > deadline:
-            break
-        image = np.multiply(contract_modes(direction, precisions), holes, order="C")
-        step = size / np.vdot(direction, image)
-        field += step * direction
-        slope -= step * image
-        previous, size = size, float(np.vdot(slope, slope))
-        direction *= size / previous
-        direction += slope
-    return field
+
+    def times(direction: Array) -> Array:
+        return np.multiply(contract_modes(direction, precisions), holes, order="C")
+
+    return field + conjugate.solve(times, -times(field), _TOLERANCE, _MOST_STEPS, deadline=deadline)
 
 
 def _precision(field: Array, known: Array, mode: int) -> Array | None:

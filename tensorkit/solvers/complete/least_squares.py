@@ -2,10 +2,8 @@
 
 import math
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -13,10 +11,10 @@ from tensorkit._arrays.norms import squared_norm
 from tensorkit._entries.holdout import Entries, Split
 from tensorkit._types import Shape
 from tensorkit.data.observed import ObservedData
-from tensorkit.fit import Controls, State
+from tensorkit.fit import Controls
 from tensorkit.models import CPModel
 from tensorkit.solvers.complete.method import Trial
-from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
+from tensorkit.solvers.cp.unconstrained import least_squares_fit
 from tensorkit.solvers.restarts import Search
 
 _RANKS = 1, 2, 3, 4, 5, 6, 7, 8, 10, 12
@@ -58,13 +56,5 @@ class LeastSquaresCP:
     def _fit(self, entries: Entries, rank: int, init: CPModel | None, deadline: float) -> CPModel:
         data = ObservedData(*entries, self.shape, squared_norm(entries.values))
         controls, search = Controls(_TOL, _MOST_ITERATIONS, rng=self.rng), Search(_TOL, deadline)
-        runs = UnconstrainedRuns(data, rank, init, controls, search)
-        states = search.explore(islice(runs, 1 if init else _STARTS), runs.is_good_enough)
-        return deque(_until(deadline, islice(states, _MOST_ITERATIONS)), 1)[0].build()
-
-
-def _until(deadline: float, states: Iterator[State[CPModel]]) -> Iterator[State[CPModel]]:
-    for state in states:
-        yield state
-        if time.perf_counter() > deadline:
-            return
+        most = 1 if init else _STARTS, _MOST_ITERATIONS
+        return least_squares_fit(data, rank, controls, search, most, init).build()

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._checks import as_array, as_choice, as_mode
-from tensorkit._types import Array
+from tensorkit._checks import as_array, as_choice
+from tensorkit._types import Array, Shape
 from tensorkit.constraints import KINDS, Constraint, Fixed, Nonnegative, Orthogonal, Ridge
 from tensorkit.data import Data
 from tensorkit.losses import BY_NAME, Loss
@@ -20,7 +20,7 @@ def as_loss(loss: Any) -> Loss:
 
 
 def as_constraints(
-    constraints: Any, nonnegative: Any, loss: Loss, data: Data, rank: int
+    constraints: Any, nonnegative: Any, loss: Loss, data: Data, ranks: Shape
 ) -> list[list[Constraint]]:
     """Each mode's constraints, with those that `nonnegative` and the loss ask for."""
     modes = range(len(data.shape))
@@ -39,7 +39,7 @@ def as_constraints(
     bounded = [(mode, Nonnegative()) for mode in (*listed, *forced)]
     by_mode: list[list[Constraint]] = [[] for _ in modes]
     for key, given in [*(constraints or {}).items(), *bounded]:
-        mode = data.labels.mode(key) if data.labels else as_mode(key, data.shape)
+        mode = data.mode(key)
         for constraint in given if isinstance(given, list | tuple) else [given]:
             if not isinstance(constraint, KINDS):
                 raise TypeError(
@@ -48,7 +48,7 @@ def as_constraints(
             if type(constraint) is not Nonnegative or constraint not in by_mode[mode]:
                 by_mode[mode].append(constraint)
     for mode, chosen in enumerate(by_mode):
-        _check_together(chosen, mode, (data.shape[mode], rank))
+        _check_together(chosen, mode, (data.shape[mode], ranks[mode]))
     if all(any(isinstance(c, Fixed) for c in chosen) for chosen in by_mode):
         raise ValueError("constraints fix every mode, which leaves nothing to fit.")
     return by_mode

@@ -1,9 +1,7 @@
 """Starts for the fits that `alternating` runs."""
 
 import math
-from collections import deque
 from collections.abc import Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 
@@ -18,7 +16,7 @@ from tensorkit.solvers.cp.alternating import SquaredMisfit, alternating_states
 from tensorkit.solvers.cp.counts import counts_start
 from tensorkit.solvers.cp.likelihood import LikelihoodMisfit, WeightedLoss
 from tensorkit.solvers.cp.rules import ModeRule
-from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns, is_exact
+from tensorkit.solvers.cp.unconstrained import is_exact, least_squares_fit
 from tensorkit.solvers.restarts import Search, headroom
 
 # An entry that starts at zero, in all components, would make some losses infinite.
@@ -80,17 +78,18 @@ class ConstrainedRuns:
             yield self._init
         if not total or (type(total.loss) is Gaussian and total.is_even):
             search = Search(_ROUGH, controls.deadline(0.3))
-            runs = UnconstrainedRuns(data, rank, None, controls, search)
-            free = deque(
-                islice(search.explore(islice(runs, 1), runs.is_good_enough), _FREE_ITERATIONS), 1
-            )[0]
+            free = least_squares_fit(data, rank, controls, search, (1, _FREE_ITERATIONS))
             if not total and not any(rule.is_penalised for rule in self._rules):
                 self._free_error = free.relative_error
             yield free.build().scaled(data.scale / self._unit)
         while total and self._has_counts:
             yield counts_start(total, rank, controls)
         n_known = math.prod(data.shape) - data.n_unknown
-        size = total.mean if total else math.sqrt(data.squared_norm / n_known)
+        size = (
+            total.loss.typical_value(total.mean)
+            if total
+            else math.sqrt(data.squared_norm / n_known)
+        )
         while True:
             factors = [
                 2 * controls.rng.random(shape)

@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._checks import as_integer
+from tensorkit._checks import as_integer, unwrapped
 from tensorkit._types import RngLike
 from tensorkit.constraints import Constraint
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
-from tensorkit.losses import BY_NAME, Gaussian, Loss, NegativeBinomial
+from tensorkit.losses import Gaussian, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
@@ -56,7 +56,8 @@ def cp(
         The number of components.
     loss : str or Loss
         An object from `tensorkit.losses`, or one's name: "gaussian", "huber", "poisson",
-        "negative_binomial", "bernoulli_odds", "bernoulli_logit", "gamma", "rayleigh" or "beta".
+        "poisson_log", "negative_binomial", "bernoulli_odds", "bernoulli_logit", "gamma",
+        "rayleigh" or "beta".
     nonnegative : bool or list of modes
         The modes whose factors have no negative entry; True for all.
     constraints : dict, optional
@@ -93,13 +94,14 @@ def cp(
     """
     rank, max_starts = as_integer(rank, "rank"), as_integer(max_starts, "max_starts")
     loss, controls = as_loss(loss), Controls(tol, max_iter, max_time, rng, callback, progress)
-    data = as_data(x)
+    data, init = as_data(x), unwrapped(init)
     if init is not None and not isinstance(init, CPModel):
         raise TypeError(
             f"init must be a CPModel, not {init!r}. Left out, cp chooses its own starts."
         )
-    as_init(init or "svd", ("svd",), CPModel, data, (rank,) * len(data.shape))
-    by_mode = as_constraints(constraints, nonnegative, loss, data, rank)
+    ranks = (rank,) * len(data.shape)
+    as_init(init or "svd", ("svd",), CPModel, data, ranks)
+    by_mode = as_constraints(constraints, nonnegative, loss, data, ranks)
     weights, zero = as_entry_weights(entry_weights, data), np.zeros(1)
     # Zeros are fitted by the zero model, under any loss that can expect them.
     is_trivial = not data.squared_norm and loss.accepts(zero).all() and not loss.mean(zero).any()
@@ -115,7 +117,7 @@ def cp(
         runs = ConstrainedRuns(data, rank, init, by_mode, total, controls)
     options = {
         "rank": rank,
-        "loss": loss if type(loss) in BY_NAME.values() else type(loss).__name__,
+        "loss": loss.as_option(),
         "constraints": {mode: chosen for mode, chosen in enumerate(by_mode) if chosen},
         "entry_weights": entry_weights,
         "init": init,
@@ -147,10 +149,10 @@ def _diagnosis(
     largest_norm = loss.largest_sound_value * math.sqrt(math.prod(data.shape))
     if math.isfinite(largest_norm) and model.norm() * data.scale > largest_norm:
         return (
-            "found that the model diverges: it can tell some zeros from the ones for certain, so "
+            "found that the model diverges: it can tell some zeros from the rest for certain, so "
             "no best fit exists. Add a penalty, such as constraints=tk.constraints.Ridge(0.01)."
         )
     # Odds cannot be compared with the entries.
-    if math.isfinite(loss.largest_sound_value) or isinstance(loss, NegativeBinomial):
+    if not loss.is_mean:
         return cancellation(model, error, halfway)
     return divergence(data, model, error, halfway)

@@ -10,6 +10,7 @@ from functools import partial
 
 import numpy as np
 
+from tensorkit._arrays import conjugate
 from tensorkit._arrays.eigen import adjoint, orthonormalize
 from tensorkit._arrays.norms import unit_columns
 from tensorkit._arrays.products import double, matmul
@@ -121,18 +122,11 @@ class _System:
     def _solve(self, own: Array, inverse: Array) -> Array:
         """Conjugate gradients, preconditioned by each mode's own block."""
         blocks, adjoints = self._blocks, np.ascontiguousarray(self._blocks.conj().mT)
-        solution, residual = np.zeros_like(blocks), self._inside.copy()
-        direction = residual @ inverse
-        size = first = np.vdot(residual, direction).real
-        for _ in range(_MOST_CG_STEPS):
+
+        def times(direction: Array) -> Array:
             mixed = np.einsum("nmrs,mrs->nsr", self._couplings, adjoints @ direction)
-            image = direction @ own + blocks @ mixed
-            curvature = np.vdot(direction, image).real
-            if not (size > _CG_TOLERANCE**2 * first and curvature > 0):
-                break
-            solution += size / curvature * direction
-            residual -= size / curvature * image
-            scaled, previous = residual @ inverse, size
-            size = np.vdot(residual, scaled).real
-            direction = scaled + size / previous * direction
-        return solution
+            return direction @ own + blocks @ mixed
+
+        return conjugate.solve(
+            times, self._inside, _CG_TOLERANCE, _MOST_CG_STEPS, lambda r: r @ inverse
+        )

@@ -14,10 +14,9 @@ from tensorkit._memory import require_memory
 from tensorkit._types import Array
 from tensorkit.data import Data
 from tensorkit.data.cells import Cells, GridCells, ListedCells
-from tensorkit.data.sparse import SparseData
 from tensorkit.fit import State
 from tensorkit.fit.gauge import relative
-from tensorkit.losses import Gaussian, Huber, Loss, Poisson
+from tensorkit.losses import Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.rules import ModeRule
 
@@ -36,13 +35,11 @@ class WeightedLoss:
         """`entry_weights` lines up with ``data.entries()``."""
         self.data, self.loss, modes = data, loss, range(len(data.shape))
         n_cells = math.prod(data.shape)
-        # Poisson's loss at a zero is m itself, and the sum of m over all cells needs no cell.
-        self.skips_zeros = (
-            isinstance(data, SparseData) and type(loss) is Poisson and entry_weights is None
-        )
+        # The sum of m over all cells needs no cell.
+        self.skips_zeros = data.is_sparse and loss.is_linear_at_zero and entry_weights is None
         self.cells: list[Cells]
-        if isinstance(data, SparseData) and self.skips_zeros:
-            indices, values = data.stored()
+        if self.skips_zeros:
+            indices, values = data.nonzeros()
         elif 2 * data.n_unknown > n_cells:
             indices, values = data.entries()
         else:
@@ -51,7 +48,7 @@ class WeightedLoss:
             indices, values = None, data.to_dense()
         values = np.multiply(values, data.scale, dtype=float, order="C")
         known = ~np.isnan(values)
-        _check_domain(loss, values, known, indices, data)
+        require_domain(loss, data, values, indices)
         seen = values[known]
         shares = 1.0 if entry_weights is None else entry_weights / entry_weights.mean()
         self.mean = float(np.sum(np.abs(seen) * shares / (n_cells - data.n_unknown))) or 1.0
@@ -76,13 +73,14 @@ class WeightedLoss:
 
     def score(self, objective: float) -> float:
         """The objective as `tol` sees it. Where a perfect fit costs 0, it is a relative error."""
-        if isinstance(self.loss, Gaussian | Huber):
+        if self.loss.is_distance:
             return math.sqrt(max(objective, 0) / self._unit)
         return objective / self._unit
 
     def _worth(self, x: Array, weights: Array | float) -> float:
         """About what it would cost a model to be twice too large everywhere."""
         m = np.abs(x) + self.mean
+        m *= self.loss.typical_value(float(m.max(initial=1))) / m.max(initial=1)
         with np.errstate(all="ignore"):
             worth = float(np.sum(np.abs(self.loss.gradient(x, 2 * m)) * m * weights))
         if not math.isfinite(worth):
@@ -90,10 +88,9 @@ class WeightedLoss:
         return worth or 1.0
 
 
-def _check_domain(
-    loss: Loss, values: Array, known: Array, indices: Array | None, data: Data
-) -> None:
-    bad = known & ~loss.accepts(values)
+def require_domain(loss: Loss, data: Data, values: Array, indices: Array | None = None) -> None:
+    """`values` are those at `indices` or, with none, all cells. NaN is unknown."""
+    bad = ~(np.isnan(values) | loss.accepts(values))
     if bad.any():
         at = int(bad.argmax())
         cell = tuple(map(int, np.unravel_index(at, bad.shape) if indices is None else indices[at]))

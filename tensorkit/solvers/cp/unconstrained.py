@@ -1,8 +1,8 @@
 """Least-squares CP: compress, start algebraically, refine on the core, and polish on the data."""
 
 import math
-from collections import deque
 from collections.abc import Iterator
+from itertools import islice
 
 import numpy as np
 
@@ -69,6 +69,19 @@ class UnconstrainedRuns:
             yield start_factors(data, rank, init if sample else "random", controls)
 
 
+def least_squares_fit(
+    data: Data,
+    rank: int,
+    controls: Controls,
+    search: Search,
+    most: tuple[int, int],
+    init: CPModel | None = None,
+) -> State[CPModel]:
+    """For other solvers to build on. `most` limits the starts and the iterations."""
+    runs = UnconstrainedRuns(data, rank, init, controls, search)
+    return search.settle(islice(runs, most[0]), runs.is_good_enough, most[1])
+
+
 def is_exact(data: Data, state: State[CPModel]) -> bool:
     return (
         state.relative_error < 30 * math.sqrt(np.finfo(float).eps) + 30 * np.finfo(data.dtype).eps
@@ -109,7 +122,7 @@ def _from_core(
             )
 
     search = Search(0.0, controls.deadline(0.4))
-    (last,) = deque(search.explore(runs(), is_noise), 1)
+    last = search.settle(runs(), is_noise)
     pairs = zip(bases, last.build().factors, strict=True)
     return [np.ascontiguousarray(basis @ factor, data.dtype) for basis, factor in pairs], is_noise(
         last

@@ -1,0 +1,1 @@
+"""The N-way Toolbox: plain arrays in, lists of loading matrices out. NaN is missing."""

@@ -1,0 +1,110 @@
+"""Eigenpairs of symmetric tensors, by the shifted power method (Kolda and Mayo, 2011 and 2014)."""
+
+import warnings
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tensorkit._arrays.symmetry import contracted
+from tensorkit._checks import as_integer, as_nonnegative, as_seed
+from tensorkit._types import Array, RngLike
+from tensorkit.fit import ConvergenceWarning
+from tensorkit.solvers.symmetric import as_symmetric
+
+
+class Eigenpair(NamedTuple):
+    value: Any
+    vector: Array
+
+
+def eigenpair(
+    x: Any, *, largest: bool = True, tol: float = 1e-12, max_iter: int = 10_000, rng: RngLike = None
+) -> Eigenpair:
+    """A value λ and a unit vector v such that x times v in all modes but one is λv.
+
+    From a random start, it climbs to a local maximum of λ or, if not `largest`, down to a local
+    minimum. It stops once v moves by less than `tol`.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> round(tk.eigenpair([[2, 1], [1, 2]]).value, 6)
+    3.0
+    """
+    data, tol = as_symmetric(x, "eigenpair"), as_nonnegative(tol, "tol")
+    unit = data.squared_norm**0.5 or 1.0
+    start = np.random.default_rng(as_seed(rng)).standard_normal(data.shape[0])
+    pairs = power_iterates(
+        np.divide(data.to_dense(), unit, dtype=float), start, 1 if largest else -1
+    )
+    pair = next(pairs)
+    for moved in islice(pairs, as_integer(max_iter, "max_iter")):
+        pair, distance = moved, np.linalg.norm(moved.vector - pair.vector)
+        if distance < tol:
+            break
+    else:
+        if tol:
+            warnings.warn(f"eigenpair reached max_iter={max_iter}.", ConvergenceWarning, 2)
+    return Eigenpair(float(pair.value) * unit * data.scale, pair.vector)
+
+
+def power_iterates(
+    a: Array, start: Array, direction: int, shift: float | None = None, margin: float = 1e-6
+) -> Iterator[Eigenpair]:
+    """The start and each iterate, until one is zero. With no `shift`, the least safe one is used."""
+    order, vector = a.ndim, start / np.linalg.norm(start)
+    while True:
+        matrix = contracted(a, vector, 2)
+        image = matrix @ vector
+        yield Eigenpair(np.vdot(vector, image), vector)
+        used = (
+            _safe_shift(order * (order - 1) * matrix, order, direction, margin)
+            if shift is None
+            else shift
+        )
+        moved = direction * (image + used * vector)
+        if not (length := np.linalg.norm(moved)):
+            return
+        vector = moved / length
+
+
+def generalized_iterates(
+    a: Array, b: Array, start: Array, direction: int, shift: float | None, margin: float
+) -> Iterator[Eigenpair]:
+    """`power_iterates` for a·vᵐ⁻¹ = λ b·vᵐ⁻¹, where b is positive definite."""
+    m, v = a.ndim, start / np.linalg.norm(start)
+    while True:
+        a2, b2 = contracted(a, v, 2), contracted(b, v, 2)
+        a1, b1 = a2 @ v, b2 @ v
+        a0, b0 = a1 @ v, b1 @ v
+        if not b0 > 0:
+            raise ValueError(
+                "B must be positive definite, but B times a unit vector is not positive."
+            )
+        value = a0 / b0
+        yield Eigenpair(value, v)
+        # Of ‖v‖ᵐ a·vᵐ / b·vᵐ.
+        hessian = (
+            m
+            / b0
+            * (
+                (m - 1) * (a2 - value * b2)
+                + a0 * (np.eye(len(v)) + (m - 2) * np.outer(v, v))
+                + m * _both_ways(a1 - value * b1, v - b1 / b0)
+            )
+        )
+        used = _safe_shift(hessian, m, direction, margin) if shift is None else shift
+        moved = direction * (a1 - value * b1 + (used + value) * b0 * v)
+        if not (length := np.linalg.norm(moved)):
+            return
+        v = moved / length
+
+
+def _safe_shift(hessian: Array, order: int, direction: int, margin: float) -> float:
+    return direction * max(0.0, (margin - np.linalg.eigvalsh(direction * hessian)[0]) / order)
+
+
+def _both_ways(a: Array, b: Array) -> Array:
+    return np.outer(a, b) + np.outer(b, a)

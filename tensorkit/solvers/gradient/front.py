@@ -1,0 +1,148 @@
+"""`cp_opt`: its arguments and its start."""
+
+import math
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import repeat
+from typing import Any, Literal
+
+import numpy as np
+
+from tensorkit._checks import as_choice, as_integer, as_positive
+from tensorkit._types import Array, RngLike
+from tensorkit.data import Data, as_real_data
+from tensorkit.fit import Callback, Controls, Decomposition, State, run
+from tensorkit.fit.loop import States
+from tensorkit.losses import Loss
+from tensorkit.models import CPModel
+from tensorkit.solvers.cp.arguments import as_loss
+from tensorkit.solvers.cp.likelihood import require_domain
+from tensorkit.solvers.gradient.objectives import factors_of, summed_loss
+from tensorkit.solvers.gradient.quasi_newton import minimize_within_run
+from tensorkit.solvers.gradient.samples import Sampler, usual_counts
+from tensorkit.solvers.gradient.stochastic import RULES, Schedule, epochs
+from tensorkit.solvers.starts import as_init
+
+_USUAL_EPOCHS = 1000
+
+
+def cp_opt(
+    x: Any,
+    rank: int,
+    loss: str | Loss = "gaussian",
+    *,
+    method: Literal["lbfgsb", "adam", "sgd", "adagrad"] = "lbfgsb",
+    rate: float = 1e-3,
+    init: Literal["random"] | CPModel = "random",
+    tol: float = 1e-9,
+    max_iter: int = 1000,
+    max_time: float | None = None,
+    rng: RngLike = None,
+    callback: Callback | None = None,
+    progress: bool | None = None,
+) -> Decomposition[CPModel]:
+    """Fit all factors at once along the gradient of a loss (Hong, Kolda and Duersch, 2020).
+
+    `cp` is quicker wherever it applies. The stochastic methods here also take any loss on a sparse
+    tensor whose cells are too many to visit.
+
+    Parameters
+    ----------
+    x : array, SparseTensor or ObservedTensor
+    rank : int
+    loss : str or Loss
+        As in `cp`.
+    method : "lbfgsb", "adam", "sgd" or "adagrad"
+        The last three work on samples, and an iteration is 1,000 steps. One that raises the loss
+        is undone and the rate cut to a tenth; the second such ends the run.
+    rate : float
+        The first step length of the stochastic methods.
+    tol : float
+        Stop once an iteration lowers the loss by less than this part of it.
+    init, max_iter, max_time, rng, callback, progress
+        As in `cp_als`.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> tk.cp_opt([[1, 2], [3, 4]], 1, "poisson", rng=0).to_dense().round(2)
+    array([[1.2, 1.8],
+           [2.8, 4.2]])
+    """
+    rank, loss, rate = as_integer(rank, "rank"), as_loss(loss), as_positive(rate, "rate")
+    as_choice(method, "method", ("lbfgsb", *RULES))
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    data = as_real_data(x, "cp_opt")
+    start = as_init(init, ("random",), CPModel, data, (rank,) * len(data.shape))
+    require_loss_applies(loss, data)
+    options = {
+        "rank": rank,
+        "loss": loss.as_option(),
+        "method": method,
+        "rate": rate,
+        "init": start,
+    }
+    lower = 0.0 if loss.needs_positive_model else -math.inf
+    model = (
+        start if isinstance(start, CPModel) else random_start(data, rank, loss, controls.rng.random)
+    )
+    table = np.maximum(balanced_table(model), lower)
+    states: States[CPModel]
+    if method == "lbfgsb":
+        states = partial(
+            minimize_within_run, summed_loss(data, loss), table, lower, partial(_state, data)
+        )
+    else:
+        states = _stochastic(data, loss, table, lower, Schedule(method, rate), controls)
+    return run("cp_opt", data, states, controls, options | controls.options)
+
+
+def require_loss_applies(loss: Loss, data: Data) -> None:
+    if not data.is_sparse and not data.n_unknown:
+        return require_domain(loss, data, data.to_dense() * data.scale)
+    indices, values = data.nonzeros()
+    if len(values) < math.prod(data.shape) - data.n_unknown and not loss.accepts(np.zeros(1)).all():
+        raise ValueError(f"The {type(loss).__name__} loss takes {loss.domain}, but x has zeros.")
+    return require_domain(loss, data, values * data.scale, indices)
+
+
+def random_start(
+    data: Data, rank: int, loss: Loss, uniform: Callable[[tuple[int, int]], Array]
+) -> CPModel:
+    """Positive factors, of a model as large as the data."""
+    model = CPModel(None, [uniform((size, as_integer(rank, "rank"))) for size in data.shape])
+    n_cells = math.prod(data.shape)
+    size = data.scale * math.sqrt(data.squared_norm / (n_cells - data.n_unknown))
+    return model.scaled(loss.typical_value(size) * math.sqrt(n_cells) / model.norm())
+
+
+def balanced_table(model: CPModel) -> Array:
+    """The factors, one under another, with each component equally long in all modes."""
+    return np.concatenate(model.astype(np.dtype(float)).balanced().factors)
+
+
+def _state(data: Data, table: Array, value: float, distance: float) -> State[CPModel]:
+    model = CPModel(None, factors_of(table, data.shape)).normalized()
+    return State.measured(
+        data, model.scaled(1 / data.scale).astype(data.dtype), distance, objective=value
+    )
+
+
+def _stochastic(
+    data: Data, loss: Loss, start: Array, lower: float, schedule: Schedule, controls: Controls
+) -> Iterator[State[CPModel]]:
+    kind = "stratified" if data.is_sparse else "uniform"
+    judge, steer = (
+        Sampler(data, kind, *usual_counts(data, kind, n)) for n in (None, _USUAL_EPOCHS)
+    )
+    run = epochs(data, loss, start, lower, (judge, steer), schedule, controls.rng)
+    before = next(run)
+    for epoch in run:
+        gain = (before.estimate - epoch.estimate) / (abs(epoch.estimate) or 1.0)
+        is_retry = before.n_failures < epoch.n_failures <= schedule.most_failures
+        state, before = (
+            _state(data, epoch.table, epoch.estimate, math.inf if is_retry else gain),
+            epoch,
+        )
+        yield state
+    yield from repeat(state)

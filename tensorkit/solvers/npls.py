@@ -1,0 +1,145 @@
+"""Multilinear partial least squares (Bro, 1996; Bro, Smilde and de Jong, 2001)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from tensorkit._arrays.products import khatri_rao
+from tensorkit._checks import as_integer
+from tensorkit._types import Array
+from tensorkit.models.base import phases
+from tensorkit.tensors.convert import as_dense
+
+_TOLERANCE, _MOST_STEPS = 1e-12, 500
+
+
+@dataclass(frozen=True, eq=False)
+class PLSModel:
+    """A regression of y on x, with samples along mode 0 of both.
+
+    Attributes
+    ----------
+    x_factors, y_factors : list of matrices
+        The scores, and then each other mode's weights, with unit columns.
+    inner : upper triangular matrix
+        The y scores are about the x scores times it.
+    """
+
+    x_factors: list[Array]
+    y_factors: list[Array]
+    inner: Array
+
+    def scores(self, x: Any) -> Array:
+        """Of new samples. NaN is unknown."""
+        x, shape = _as_samples(x, "x"), tuple(map(len, self.x_factors[1:]))
+        if x.shape[1:] != shape:
+            raise ValueError(f"x must hold samples of shape {shape}, but has shape {x.shape}.")
+        return _Rows(x).scores(khatri_rao(self.x_factors[1:]))
+
+    def predict(self, x: Any) -> Array:
+        """The y of new samples. It is a vector if there is one response."""
+        flat = self.scores(x) @ self.inner @ khatri_rao(self.y_factors[1:]).T
+        shape = tuple(map(len, self.y_factors[1:]))
+        return flat[:, 0] if shape == (1,) else flat.reshape(len(flat), *shape)
+
+    def truncated(self, rank: int) -> "PLSModel":
+        """The model of the first `rank` components."""
+        x, y = ([f[:, :rank] for f in side] for side in (self.x_factors, self.y_factors))
+        return PLSModel(x, y, self.inner[:rank, :rank])
+
+
+def npls(x: Any, y: Any, rank: int) -> PLSModel:
+    """Regress y on a tensor through `rank` components that covary most with it.
+
+    Samples lie along mode 0, and NaN is unknown. Nothing is centred: see `standardize`.
+
+    Examples
+    --------
+    >>> import tensorkit as tk
+    >>> x = tk.outer([1, 2, 3], [1, 2], [3, 1])
+    >>> tk.npls(x, [10, 20, 30], 1).predict(4 * x[:1]).round(6)
+    array([40.])
+    """
+    x, y, rank = _as_samples(x, "x"), _as_samples(y, "y"), as_integer(rank, "rank")
+    if len(x) != len(y):
+        raise ValueError(f"x has {len(x)} samples along mode 0, but y has {len(y)}.")
+    samples, left = _Rows(x), y
+    x_parts, y_parts, inner = [], [], np.zeros((rank, rank))
+    for r in range(rank):
+        x_part, y_part = _most_covariant(samples, _Rows(left))
+        x_parts.append(x_part)
+        y_parts.append(y_part)
+        x_factors, y_factors = (
+            [*map(np.column_stack, zip(*parts, strict=True))] for parts in (x_parts, y_parts)
+        )
+        inner[: r + 1, r] = np.linalg.lstsq(x_factors[0], y_part[0])[0]
+        left = y - (x_factors[0] @ inner[: r + 1, : r + 1] @ khatri_rao(y_factors[1:]).T).reshape(
+            y.shape
+        )
+    return PLSModel(x_factors, y_factors, inner)
+
+
+def _as_samples(values: Any, name: str) -> Array:
+    array = as_dense(values, name)
+    if array.dtype.kind == "c" or not array.size or not array.ndim or np.isinf(array).any():
+        raise ValueError(
+            f"{name} must hold samples of real numbers: not complex, infinite or none."
+        )
+    return array.astype(float, copy=False).reshape(array.shape + (1,) * (array.ndim == 1))
+
+
+class _Rows:
+    """Samples as the rows of a matrix, with zeros where they are unknown."""
+
+    def __init__(self, x: Array) -> None:
+        self.shape, self.values = x.shape[1:], x.reshape(len(x), -1)
+        unknown = np.isnan(self.values)
+        self._known = 1.0 - unknown if unknown.any() else None
+        if self._known is not None:
+            self.values = np.where(unknown, 0, self.values)
+
+    def scores(self, weights: Array) -> Array:
+        """Each row's regression on each unit column of `weights`."""
+        return _ratio(
+            self.values @ weights, 1.0 if self._known is None else self._known @ weights**2
+        )
+
+    def component(self, scores: Array) -> list[Array]:
+        """New scores, and the vectors whose outer product best follows the `scores` given."""
+        scores = _ratio(scores, np.abs(scores).max())
+        covariance = scores @ self.values
+        if self._known is not None:
+            covariance = _ratio(covariance, scores**2 @ self._known)
+        vectors = _rank_one(covariance.reshape(self.shape))
+        return [self.scores(khatri_rao([v[:, None] for v in vectors]))[:, 0], *vectors]
+
+
+def _ratio(a: Array, b: Any) -> Array:
+    return a / np.where(b > 0, b, 1)
+
+
+def _most_covariant(x: _Rows, y: _Rows) -> tuple[list[Array], list[Array]]:
+    y_part = [y.values[:, np.abs(y.values).sum(axis=0).argmax()]]
+    for _ in range(_MOST_STEPS):
+        x_part, before = x.component(y_part[0]), y_part[0]
+        y_part = y.component(x_part[0])
+        if np.abs(y_part[0] - before).max() <= _TOLERANCE * np.abs(before).max():
+            break
+    return x_part, y_part
+
+
+def _rank_one(z: Array) -> list[Array]:
+    """Unit vectors whose outer product is a positive multiple of z's best rank-one fit."""
+    z = _ratio(z, np.abs(z).max())
+    unfoldings = [np.moveaxis(z, mode, 0).reshape(size, -1) for mode, size in enumerate(z.shape)]
+    vectors = [np.linalg.svd(matrix, full_matrices=False)[0][:, :1] for matrix in unfoldings]
+    vectors = [vector * phases(vector) for vector in vectors]
+    for _ in range(_MOST_STEPS):
+        before = vectors[0]
+        for mode, matrix in enumerate(unfoldings):
+            image = matrix @ khatri_rao([np.ones((1, 1)), *vectors[:mode], *vectors[mode + 1 :]])
+            vectors[mode] = image / np.linalg.norm(image) if image.any() else vectors[mode]
+        if np.abs(vectors[0] - before).max() < _TOLERANCE:
+            break
+    return [vector[:, 0] for vector in vectors]
