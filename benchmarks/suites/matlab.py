@@ -10,6 +10,8 @@ from benchmarks.cases import OURS, Case, Entry, times
 from benchmarks.suites.sparse import skewed_indices
 
 SECOND, ENDS = np.array([1]), np.array([0, 2])
+# pyttb compares every entry of one sparse tensor with every entry of the other.
+_FOR_PAIRS = 8000
 QUIET = {"printitn": 0}
 
 
@@ -94,17 +96,26 @@ def contender(module, line, *inputs):
 
 
 def cases(sizes):
-    for kind, lines, shape, count, rank, goal in [
+    for kind, lines, shape, most, rank, goal in [
         ("dense", DENSE, sizes.near(190, 200, 210), 0, sizes.rank(8, 14), 2),
         ("sparse", SPARSE, sizes.near(900, 700, 500), sizes.count(300_000), sizes.rank(8, 14), 10),
         ("small dense", DENSE, (9, 11, 8), 0, 3, 1),
         ("small sparse", SPARSE, (19, 21, 18), 200, 3, 1),
     ]:
         for name, line in lines.items():
+            count = min(most, _FOR_PAIRS) if name in ("X * Y", "innerprod") else most
             contenders = {
                 OURS: partial(contender, "tensorkit.matlab", line),
                 "pyttb": partial(contender, "pyttb", line),
             }
-            make = partial(lambda *inputs: (*inputs[:-1], int(inputs[-1].integers(2**31))), shape, count, rank)
+            make = partial(
+                lambda *inputs: (*inputs[:-1], int(inputs[-1].integers(2**31))), shape, count, rank
+            )
             entries = f", {count:,} entries" * bool(count)
-            yield Case(f"ttb, {kind}", f"{name}; {times(shape)}{entries}, rank {rank}", goal, make, contenders)
+            yield Case(
+                f"ttb, {kind}",
+                f"{name}; {times(shape)}{entries}, rank {rank}",
+                goal,
+                make,
+                contenders,
+            )

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._arrays.layout import memory_order, slab_axis, slabs
+from tensorkit._arrays.layout import contiguous_copy, memory_order, slab_axis, slabs
 from tensorkit._threads import in_threads
 from tensorkit._types import Array
 
@@ -26,6 +26,12 @@ def copied(x: Array) -> Array:
     if x.size < _THREADED_SIZE:
         return x.copy("K")
     return _filled(np.empty_like(x), lambda source, out: np.copyto(out, source), (x,))
+
+
+def fortran_copy(x: Array) -> Array:
+    if x.size < _THREADED_SIZE or x.dtype == np.bool_:
+        return x.copy("F")
+    return copied(x) if x.flags.f_contiguous else contiguous_copy(x.T).T
 
 
 def _filled(out: Array, function: Callable[..., object], operands: tuple[Any, ...]) -> Array:

@@ -36,7 +36,9 @@ def squared_norm(x: Array) -> float:
 
 
 def inner(a: Array, b: Array) -> float | complex:
-    if not a.flags.c_contiguous:
+    if a.flags.f_contiguous:
+        a, b = a.T, b.T
+    elif not a.flags.c_contiguous:
         order = memory_order(a)
         a, b = a.transpose(order), b.transpose(order)
     # BLAS is at the speed of memory already, but would sum float32 in single precision.
@@ -88,6 +90,10 @@ def norm(x: Array) -> float:
 
 def column_norms(matrix: Array) -> Array:
     """The norm of each column, in double precision, whatever its scale."""
+    if matrix.dtype.char == "d":
+        squares = np.einsum("ir,ir->r", matrix, matrix)
+        if 1e-280 < min(listed := squares.tolist()) <= sum(listed) < math.inf:
+            return np.sqrt(squares)
     return np.hypot.reduce(np.abs(matrix), axis=0, dtype=np.float64)
 
 

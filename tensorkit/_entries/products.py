@@ -10,11 +10,10 @@ from tensorkit import _kernels
 from tensorkit._entries.sorting import (
     ENTRY_WORK,
     Groups,
-    group_by_mode,
     group_by_modes,
     require_short_modes,
 )
-from tensorkit._entries.table import pack, padded
+from tensorkit._entries.table import pack, padded, padded_zeros
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 
@@ -48,8 +47,17 @@ def unsorted_mttkrp(
     require_short_modes(shape)
     values = values.astype(np.result_type(values, *others), copy=False)
     kept = [other for other in range(len(shape)) if other != mode]
-    groups = group_by_mode(indices, values, mode, shape[mode], kept)
-    return mttkrp(groups, pack(others, values.dtype))
+    columns, rank = indices.T[kept].T, others[0].shape[1]
+    # Each task adds into a matrix of its own, which must not outweigh its entries.
+    most = min(8, max(2, len(values) // (16 * shape[mode])))
+    n_tasks = _kernels.tasks.task_count(len(values) * (ENTRY_WORK + rank), most)
+    require_memory((n_tasks, shape[mode], rank), values.dtype, "The product", "Use a lower rank.")
+    parts, factors = (
+        padded_zeros((n_tasks, shape[mode], rank), values.dtype),
+        pack(others, values.dtype),
+    )
+    _kernels.sparse.scattered_mttkrp(values, columns, indices[:, mode], *factors, parts, n_tasks)
+    return parts[..., :rank].sum(axis=0)
 
 
 def poisson_ratios(groups: Groups, factors: Packed, rows: Array, floor: float) -> Array:
@@ -90,7 +98,7 @@ def model_values(
         # A few entries must not cost a copy of every factor.
         factors = [factor[column] for factor, column in zip(factors, indices.T, strict=True)]
         indices = np.arange(len(indices)).repeat(len(factors)).reshape(indices.shape)
-    indices, out = np.ascontiguousarray(indices, np.int32), np.zeros(len(indices), dtype)
+    indices, out = indices.astype(np.int32, copy=False), np.zeros(len(indices), dtype)
     n_tasks = _kernels.tasks.task_count(len(out) * (ENTRY_WORK + 4 * coefficients.size), 32)
     if coefficients.ndim == 1:
         first = factors[0] if (coefficients == 1).all() else factors[0] * coefficients

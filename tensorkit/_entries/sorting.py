@@ -74,13 +74,21 @@ def sort_entries(
         or indices.dtype != np.int32
     ):
         order = np.lexsort([indices[:, key] for key in reversed(keys)] or [np.zeros(len(values))])
-        return indices.take(order, axis=0).take(columns, axis=1), values[order]
+        return _with_columns(indices.take(order, axis=0), columns), values[order]
     if keys == list(range(len(keys))) and _kernels.sorting.is_sorted(indices[:, : len(keys)]):
-        return indices.take(columns, axis=1), values.copy()
+        return _with_columns(indices, columns), values.copy()
     for key in reversed(range(len(keys))):
         values, indices, _ = group_by_mode(indices, values, columns[key], sizes[key], columns)
         columns = list(range(len(columns)))
     return indices, values
+
+
+def _with_columns(indices: Array, columns: Sequence[int]) -> Array:
+    """NumPy's `take` along so short an axis is several times as slow."""
+    chosen = np.empty((len(indices), len(columns)), indices.dtype)
+    for place, column in enumerate(columns):
+        chosen[:, place] = indices[:, column]
+    return chosen
 
 
 def run_starts(keys: Array) -> Array:

@@ -68,7 +68,7 @@ def row_lookup(indices: Indices, table: Rows2, layout: Counts2, r: int) -> Any:
         address(table, layout[least(1, n_factors - 1), 0] * width + r),
         address(table, layout[least(2, n_factors - 1), 0] * width + r),
     )
-    entries = address(indices, 0), steps(indices)[0], len(indices) - 1
+    entries = address(indices, 0), steps(indices), len(indices) - 1
     return entries, leading, address(table, r), address(layout, 0), width, n_factors
 
 
@@ -78,18 +78,19 @@ def row_product(like: Any, lookup: Any, entry: int) -> Any:
 
     The first three stand outside the loop, which would take longer than they do.
     """
-    (index, step, last), (one, two, three), rows, layout, width, n_factors = lookup
+    (index, (step, across), last), (one, two, three), rows, layout, width, n_factors = lookup
     here, soon = address(index, entry * step), address(index, least(entry + AHEAD, last) * step)
     prefetch_whole(like, one, soon[0] * width)
     product = load_whole(like, one, here[0] * width)
     if n_factors > 1:
-        prefetch_whole(like, two, soon[1] * width)
-        product = product * load_whole(like, two, here[1] * width)
+        prefetch_whole(like, two, soon[across] * width)
+        product = product * load_whole(like, two, here[across] * width)
     if n_factors > 2:
-        prefetch_whole(like, three, soon[2] * width)
-        product = product * load_whole(like, three, here[2] * width)
+        prefetch_whole(like, three, soon[2 * across] * width)
+        product = product * load_whole(like, three, here[2 * across] * width)
         for column in range(3, n_factors):
-            product = product * load_whole(like, rows, (layout[2 * column] + here[column]) * width)
+            row = layout[2 * column] + here[column * across]
+            product = product * load_whole(like, rows, row * width)
     return product
 
 

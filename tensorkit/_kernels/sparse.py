@@ -12,13 +12,25 @@ from tensorkit._kernels.groups import (
     row_lookup,
     row_product,
 )
-from tensorkit._kernels.jit import Counts, Counts2, Indices, Out2, Out3, Rows1, Rows2, helper
+from tensorkit._kernels.jit import (
+    Counts,
+    Counts2,
+    Indices,
+    Out2,
+    Out3,
+    Positions,
+    Rows1,
+    Rows2,
+    helper,
+)
 from tensorkit._kernels.pointers import Pointer, address, least, release, scratch
-from tensorkit._kernels.tasks import SharedKernel, first_task, next_task
+from tensorkit._kernels.tasks import SharedKernel, first_task, next_task, share
 from tensorkit._kernels.tile import ACCUMULATE, CONJUGATE_LEFT, OVERWRITE, multiply_block
 from tensorkit._kernels.vectors import (
+    get,
     lanes,
     load,
+    put,
     splat,
     store,
     wide,
@@ -72,6 +84,31 @@ def mttkrp(
                 _sum_groups(wide(table, 2), numbers, lookup, starts, work, target)
             else:
                 _sum_groups(wide(table, 1), numbers, lookup, starts, work, target)
+        task = next_task(board)
+
+
+@SharedKernel
+def scattered_mttkrp(
+    values: Rows1,
+    indices: Indices,
+    rows: Positions,
+    table: Rows2,
+    layout: Counts2,
+    out: Out3,
+    board: Counts,
+) -> None:
+    """`mttkrp` of entries in any order, added to their `rows` of each task's padded matrix."""
+    one, width = wide(table, 1), out.shape[2]
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(values), BATCH, task, board)
+        for batch in range(first, stop, BATCH):
+            for r in range(0, layout[0, 1], lanes(table)):
+                lookup = row_lookup(indices, table, layout, r)
+                for entry in range(batch, least(batch + BATCH, stop)):
+                    sums = address(out, (task * out.shape[1] + rows[entry]) * width + r)
+                    term = splat(one, values[entry]) * row_product(one, lookup, entry)
+                    put(sums, 0, get(sums, 0) + term)
         task = next_task(board)
 
 

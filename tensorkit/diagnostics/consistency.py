@@ -1,5 +1,6 @@
 """Core consistency: whether the components of a CP model keep to themselves."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,8 @@ def core_consistency(x: Any, result: Any) -> float:
     """Bro and Kiers's (2003) diagnostic of a CP fit, in percent.
 
     It compares the Tucker core that best fits x, given the model's factors, with the diagonal one
-    that CP assumes. Near 100 the rank is sound; below 50 there are too many components.
+    that CP assumes. Near 100 the rank is sound; below 50 there are too many components. The figure
+    depends on which factor holds the weights, so this is its mean over the modes.
 
     Examples
     --------
@@ -29,8 +31,14 @@ def core_consistency(x: Any, result: Any) -> float:
 
 
 def consistency(data: Data, model: CPModel) -> float:
-    core = balanced_core(data, model)
-    return 100 * (1 - float(np.sum((core - superdiagonal(core.shape)) ** 2)) / model.rank)
+    model = model.normalized()
+    core, misfits = balanced_core(data, model), []
+    sizes = np.maximum(model.weights / (model.weights[0] or 1), 1e-100, dtype=float)
+    axes = np.ix_(*[sizes] * model.ndim)
+    unit_core = core * math.prod(axis ** (1 / model.ndim) for axis in axes)
+    for axis in axes:
+        misfits.append(np.sum((unit_core / axis - superdiagonal(core.shape)) ** 2))
+    return 100 * (1 - float(np.mean(misfits)) / model.rank)
 
 
 def balanced_core(data: Data, model: CPModel) -> Array:

@@ -118,7 +118,10 @@ class _Lines:
                 return table.reshape(-1, width)
         except ValueError:
             pass
-        # NumPy does not say on which line it failed.
+        return self._find_fault(width, count)
+
+    def _find_fault(self, width: int, count: int | None) -> NoReturn:
+        """NumPy does not say on which line it failed."""
         n_rows = 0
         for n_rows, words in enumerate(self._again(), 1):
             self._parsed(words, "an entry", width)

@@ -29,6 +29,8 @@ def _whole(number: Any) -> Any:
 
 
 def as_size(shape: Any) -> Shape:
+    if type(shape) is tuple and {*map(type, shape)} == {int} and min(shape) >= 0:
+        return shape
     return as_shape(as_integers(shape, "each size"))
 
 
@@ -43,6 +45,8 @@ def as_modes(modes: Any, order: int, name: str = "dims") -> list[int]:
 
 
 def as_one_mode(mode: Any, order: int, name: str = "n") -> int:
+    if type(mode) is int and 0 <= mode < order:
+        return mode
     chosen = as_modes(mode, order, name)
     if len(chosen) != 1:
         raise ValueError(f"{name} must be one mode, but is {chosen}.")

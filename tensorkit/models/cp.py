@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import mul
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from tensorkit._arrays.eigen import triangular_factor
 from tensorkit._arrays.mttkrp import single_mttkrp
-from tensorkit._arrays.norms import column_norms, is_safe
+from tensorkit._arrays.norms import column_norms
 from tensorkit._arrays.products import balanced_split, double, khatri_rao, matmul
 from tensorkit._checks import as_numbers, in_common_dtype
 from tensorkit._entries.products import model_values
@@ -63,29 +65,16 @@ class CPModel(Model):
 
     def norm(self) -> float:
         """The Frobenius norm, whatever the scale."""
-        model = self.astype(double(self.dtype))
-        with np.errstate(all="ignore"):
-            squares = model.inner(model).real
-        if is_safe(squares, model.dtype):
-            return math.sqrt(squares)
-        model = model.normalized()
-        largest = float(model.weights[0]) or 1.0
-        model = CPModel(model.weights / largest, model.factors)
-        return largest * math.sqrt(max(model.inner(model).real, 0))
+        return cp_norm(self.weights, self.factors)
 
     def inner(self, other: Array | Model) -> Any:
-        conjugates = [factor.conj() for factor in self.factors]
         if isinstance(other, CPModel):
-            pairs = zip(conjugates, other.factors, strict=True)
-            overlaps = math.prod(left.T @ right for left, right in pairs) @ other.weights
-        elif isinstance(other, Model):
+            return _inner(self.weights, self.factors, other.weights, other.factors).item()
+        if isinstance(other, Model):
             return other.inner(self).conjugate()
-        else:
-            other, *conjugates = in_common_dtype([other, *conjugates])
-            mode = other.shape.index(max(other.shape))
-            overlaps = np.einsum(
-                "ir,ir->r", single_mttkrp(other, conjugates, mode), conjugates[mode]
-            )
+        other, *conjugates = in_common_dtype([other, *(factor.conj() for factor in self.factors)])
+        mode = other.shape.index(max(other.shape))
+        overlaps = np.einsum("ir,ir->r", single_mttkrp(other, conjugates, mode), conjugates[mode])
         return np.vdot(self.weights, overlaps).item()
 
     def mttkrp(self, factors: Sequence[Array], mode: int) -> Array:
@@ -159,3 +148,21 @@ class CPModel(Model):
 
     def _reorder(self, order: Shape) -> Array:
         return self.weights
+
+
+def cp_norm(weights: Array, factors: Sequence[Array]) -> float:
+    factors = [f if f.dtype.char in "dD" else f.astype(double(f.dtype)) for f in factors]
+    with np.errstate(all="ignore"):
+        squares = _inner(weights, factors, weights, factors).real
+    if 1e-100 < squares < math.inf:
+        return math.sqrt(squares)
+    weights, factors = CPModel(weights, [*factors, np.ones((1, len(weights)))]).normalized()
+    shares = weights / (largest := float(weights[0]) or 1.0)
+    return largest * math.sqrt(max(_inner(shares, factors, shares, factors).real, 0))
+
+
+def _inner(
+    weights: Array, factors: Sequence[Array], other_weights: Array, others: Sequence[Array]
+) -> Any:
+    overlaps = [left.conj().T.dot(right) for left, right in zip(factors, others, strict=True)]
+    return np.vdot(weights, reduce(mul, overlaps).dot(other_weights))

@@ -57,10 +57,11 @@ def check(actual, expected, tol, by_values=False):
     if kind == "list":
         for item, wanted in zip(actual, expected["items"], strict=True):
             check(item, wanted, tol)
-        return None
+        return
     if kind == "array":
         assert not hasattr(actual, "double")
-        return check_array(actual, numbers(expected["data"], expected["size"]), tol)
+        check_array(actual, numbers(expected["data"], expected["size"]), tol)
+        return
     actual = actual.full() if by_values else actual
     assert type(actual) is getattr(ttb, kind)
     if "tsize" in expected:

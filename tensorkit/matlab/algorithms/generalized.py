@@ -93,7 +93,7 @@ def gcp_opt(
     else:
         if not isinstance(sampler, GCPSampler):
             sampler = GCPSampler(
-                gradient_sampler=sampler, max_iters=optimizer.max_iters, **sampling
+                gradient_sampler=sampler, max_iters=settings.get("maxiters", 1000), **sampling
             )
         with serial_blas:
             table, outcome = optimizer._solve(problem, printer, sampler, streams.generator(source))

@@ -89,7 +89,7 @@ class Multiway(Value):
         return self.to_tensor().to_tenmat(rdims, cdims, cdims_cyclic, copy=False)
 
     def norm(self) -> float:
-        return ops.norm(self.double() if self.ndims < 2 else self)
+        return ops.norm(self)
 
     def innerprod(self, other: "Multiway") -> Any:
         self._require_same_shape(other, "innerprod")

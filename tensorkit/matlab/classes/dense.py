@@ -9,7 +9,7 @@ import numpy as np
 import tensorkit.matlab as ttb
 from tensorkit import ops
 from tensorkit._arrays import norms, products, symmetry
-from tensorkit._arrays.entrywise import copied
+from tensorkit._arrays.entrywise import copied, fortran_copy
 from tensorkit._arrays.layout import as_matrix
 from tensorkit._arrays.mttkrp import DimensionTree
 from tensorkit._checks import as_array, in_common_dtype
@@ -119,7 +119,7 @@ class tensor(Entrywise, Multiway):
         return self.to_tenmat(rdims, cdims).data
 
     def vec(self) -> Array:
-        return self.unfold(range(self.ndims)).reshape(-1)
+        return fortran_copy(self.data).ravel("F")
 
     def find(self) -> tuple[Array, Array]:
         """The subscripts of the nonzeros, in column-major order, and a column of their values."""
@@ -134,6 +134,9 @@ class tensor(Entrywise, Multiway):
         return turned[:, *indexing.cells(midx, turned.shape[1:]).T]
 
     def __getitem__(self, key: Any) -> Any:
+        if type(key) is tuple and len(key) == self.data.ndim and {*map(type, key)} <= {int, slice}:
+            part = self.data[key]
+            return holding(copied(part)) if part.ndim else part.item()
         where = indexing.parse(key, self.shape)
         if isinstance(where, indexing.Cells):
             return self._at(where.subs).item() if where.is_scalar else self._at(where.subs)
@@ -194,13 +197,18 @@ class tensor(Entrywise, Multiway):
     def norm(self) -> float:
         return norms.norm(self.__tensorkit__())
 
+    def innerprod(self, other: Multiway) -> Any:
+        if type(other) is tensor and other.data.shape == self.data.shape:
+            return ops.inner(self.data, other.data)
+        return super().innerprod(other)
+
     def permute(self, order: Any) -> "tensor":
         return holding(
             copied(self.data).transpose(arguments.as_permutation(order, self.ndims, "order"))
         )
 
     def reshape(self, shape: Any) -> "tensor":
-        return holding(_reshaped(self.vec(), arguments.as_size(shape)))
+        return holding(_reshaped(fortran_copy(self.data), arguments.as_size(shape)))
 
     def squeeze(self) -> Any:
         values = self.data.squeeze()

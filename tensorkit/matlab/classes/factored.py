@@ -1,6 +1,7 @@
 """What `ktensor` and `ttensor` share: a matrix for each mode."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +12,7 @@ from tensorkit._types import Array, Shape
 from tensorkit.matlab.classes.base import Multiway, shown
 from tensorkit.matlab.classes.dense import holding
 from tensorkit.models import Model
+from tensorkit.ops.products import other_factors
 
 
 class Factored(Multiway):
@@ -42,8 +44,9 @@ class Factored(Multiway):
             return ttb.tensor()
         return holding(self._model().to_dense().reshape(self.shape))
 
-    def norm(self) -> float:
-        return self._model().norm()
+    def _mttkrp(self, factors: Sequence[Any], mode: int) -> Array:
+        others = other_factors(factors, self.shape, mode)
+        return self._model().mttkrp([*others[:mode], others[0], *others[mode:]], mode)
 
     def _at(self, subs: Array) -> Array:
         return self._model().predict(subs if self.ndims > 1 else np.pad(subs, ((0, 0), (0, 1))))

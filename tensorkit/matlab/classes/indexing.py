@@ -121,13 +121,20 @@ def tt_sub2ind(shape: Any, subs: Any) -> Array:
 def tt_ind2sub(shape: Any, idx: Any) -> Array:
     """Column-major linear indices as rows of subscripts."""
     shape = linearly_indexable(shape)
-    rest = _within(_integers(idx).ravel(), math.prod(shape), None, False)
-    subs = np.empty((len(rest), len(shape)), np.int64, "F")
-    for mode, size in enumerate(shape[:-1]):
-        slower = rest // max(size, 1)
-        subs[:, mode], rest = rest - slower * size, slower
-    subs[:, len(shape) - 1 :] = rest[:, None]
+    linear = _within(_integers(idx).ravel(), math.prod(shape), None, False)
+    subs = np.empty((len(linear), len(shape)), np.int64, "F")
+    spread(linear, shape, list(subs.T))
     return subs
+
+
+def spread(linear: Array, shape: Shape, columns: list[Array]) -> None:
+    """`tt_ind2sub` of checked indices, into a vector for each mode."""
+    for size, column in zip(shape, columns[:-1], strict=False):
+        rest = linear // max(size, 1)
+        np.subtract(linear, np.multiply(rest, size, out=column), out=column)
+        linear = rest
+    for column in columns[-1:]:
+        column[:] = linear
 
 
 def linear_indices(subs: Array, shape: Shape, modes: list[int]) -> Array:

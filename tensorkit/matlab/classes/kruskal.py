@@ -17,6 +17,7 @@ from tensorkit.matlab.classes.base import Multiway, is_number, shown, size_text
 from tensorkit.matlab.classes.factored import Factored, as_factors
 from tensorkit.models import CPModel
 from tensorkit.models.base import phases
+from tensorkit.models.cp import cp_norm
 from tensorkit.solvers.gradient.objectives import factors_of, squared_error
 
 
@@ -90,6 +91,9 @@ class ktensor(Factored):
 
     def _with_factors(self, factors: list[Array]) -> "ktensor":
         return self._of(weights=self.weights.copy(), factor_matrices=factors)
+
+    def norm(self) -> float:
+        return cp_norm(self.weights, self.factor_matrices) if self.factor_matrices else 0.0
 
     def copy(self) -> "ktensor":
         return self._with_factors([factor.copy() for factor in self.factor_matrices])

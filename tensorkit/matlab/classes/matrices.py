@@ -294,7 +294,7 @@ class sptenmat(Value):
     def to_sptensor(self) -> "ttb.sptensor":
         subs = np.empty((self.nnz, len(self.tshape)), np.int64, "F")
         for modes, linear in zip((self.rdims, self.cdims), self.subs.T, strict=True):
-            subs[:, modes] = indexing.tt_ind2sub(_sizes(self.tshape, modes), linear)
+            indexing.spread(linear, _sizes(self.tshape, modes), [subs[:, mode] for mode in modes])
         return ttb.sptensor._of(subs=subs, vals=self.vals.copy(), shape=self.tshape)
 
     def to_tensor(self) -> "ttb.tensor":

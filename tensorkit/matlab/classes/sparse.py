@@ -235,9 +235,11 @@ class sptensor(Entrywise, Multiway):
         modes, sizes = arguments.selected_modes(self.ndims, old_modes), arguments.as_size(new_shape)
         if math.prod(sizes) != math.prod(self._sizes(modes)):
             raise ValueError(f"Sizes {self._sizes(modes)} cannot be reshaped to {sizes}.")
-        subs = indexing.tt_ind2sub(sizes, indexing.linear_indices(self.subs, self.shape, modes))
-        if kept := arguments.other_modes(modes, self.ndims):
-            subs = np.concatenate([self.subs.T[kept], subs.T]).T
+        kept = arguments.other_modes(modes, self.ndims)
+        subs = np.empty((self.nnz, len(kept) + len(sizes)), np.int64, "F")
+        subs.T[: len(kept)] = self.subs.T[kept]
+        linear = indexing.linear_indices(self.subs, self.shape, modes)
+        indexing.spread(linear, sizes, list(subs.T[len(kept) :]))
         return self._of(subs=subs, vals=self.vals.copy(), shape=self._sizes(kept) + sizes)
 
     def squeeze(self) -> Any:

@@ -51,6 +51,9 @@ class ttensor(Factored):
     def _with_factors(self, factors: list[Array]) -> "ttensor":
         return self._of(core=self.core.copy(), factor_matrices=factors)
 
+    def norm(self) -> float:
+        return self._model().norm()
+
     def __mul__(self, other: Any) -> "ttensor":
         return (
             ttensor(self.core * other, self.factor_matrices) if is_number(other) else NotImplemented

@@ -4,7 +4,6 @@ The covariance is a product of one for each mode, and is estimated from the know
 mode with no order it comes out flat, and neighbours count no more than any other slice.
 """
 
-
 import numpy as np
 
 from tensorkit._arrays import conjugate

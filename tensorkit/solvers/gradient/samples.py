@@ -56,7 +56,10 @@ class Sampler:
         indices = np.empty((len(self), len(self._shape)), np.int32)
         values, weights = np.zeros(len(self)), np.empty(len(self))
         if n_stored:
-            chosen = rng.integers(len(self._values), size=n_stored)
+            is_all = n_stored == len(self._values)
+            chosen = (
+                np.arange(n_stored) if is_all else rng.integers(len(self._values), size=n_stored)
+            )
             indices[:n_stored], values[:n_stored] = (
                 self._indices.take(chosen, axis=0),
                 self._values[chosen],
