@@ -8,7 +8,7 @@ from tensorkit._types import Array, Shape
 
 
 def sort_keys(indices: Array, shape: Shape) -> Array:
-    """One key for each row, in dictionary order: its position, or its bytes if that is too large."""
+    """One key for each row, in dictionary order: its position, or its bytes if that overflows."""
     if math.prod(shape) >= 2**63:
         return np.ascontiguousarray(indices, ">i8").view(f"S{8 * len(shape)}").reshape(-1)
     keys = indices[:, 0].astype(np.int64)

@@ -79,8 +79,8 @@ def _from_hdf5(node: Any) -> Any:
     classname = np.asarray(node.attrs.get("MATLAB_class", b""), str).item()
     if "MATLAB_sparse" in node.attrs:
         starts = read_dataset(node["jc"])
-        stored = (read_dataset(node[key]) if key in node else [] for key in ("data", "ir"))
-        matrix = csc_array((*stored, starts), (int(node.attrs["MATLAB_sparse"]), len(starts) - 1))
+        parts = [read_dataset(node[key]) if key in node else () for key in ("data", "ir")]
+        matrix = csc_array((*parts, starts), (int(node.attrs["MATLAB_sparse"]), len(starts) - 1))
         matrix.check_format()
         return matrix
     if hasattr(node, "keys"):

@@ -156,7 +156,8 @@ def options(*known: str, **aliases: str) -> Callable[[F], F]:
             for spelling, value in given.items():
                 if (name := names.get(spelling.lower())) is None:
                     raise TypeError(
-                        f"{function.__name__} has no option {spelling!r}. It takes {', '.join(listed)}."
+                        f"{function.__name__} has no option {spelling!r}. "
+                        f"It takes {', '.join(listed)}."
                     )
                 if name in chosen:
                     raise TypeError(f"{function.__name__} was given the option {name!r} twice.")

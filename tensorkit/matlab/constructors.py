@@ -115,7 +115,7 @@ def orthonormal_columns(source: Any, shape: tuple[int, int]) -> Array:
 
 
 def khatrirao(*matrices: Any, reverse: bool = False) -> Array:
-    """Of matrices or a list of them. The last one's row runs fastest or, if `reverse`, the first's."""
+    """Of matrices or a list of them. The last one's row runs fastest, unless `reverse`."""
     if matrices and isinstance(matrices[-1], str):
         matrices, reverse = matrices[:-1], bool(as_choice(matrices[-1], "The flag", ("r",)))
     if (

@@ -59,7 +59,7 @@ Problem = CPProblem | TuckerProblem | ExistingSolution
 
 @dataclass
 class MissingData:
-    """A share of the entries, or a pattern that is 1 where known. `sparse_model` lists only those."""
+    """A share of the entries, or a pattern, 1 where known. `sparse_model` lists only those."""
 
     missing_ratio: float = 0.0
     missing_pattern: Any = None
@@ -149,6 +149,8 @@ def _made(problem: Problem, missing: MissingData, source: Any) -> tuple[Any, Any
         raise ValueError("Missing data, symmetry and sparse generation do not go together.")
     if n_counts:
         return *_counts(solution, n_counts, source), None
+    truth: Any
+    noise: Any
     if isinstance(pattern, ttb.sptensor):
         truth = pattern._with_values(solution.mask(pattern))
         noise = pattern._with_values(source.standard_normal(pattern.nnz))

@@ -47,7 +47,8 @@ def export_data(
         content = as_array(data, "data").reshape(len(data), -1)
     else:
         raise TypeError(
-            f"export_data takes a tensor, sptensor, ktensor or matrix, not a {type(data).__name__}. Use save."
+            "export_data takes a tensor, sptensor, ktensor or matrix, "
+            f"not a {type(data).__name__}. Use save."
         )
     kind = "matrix" if isinstance(data, np.ndarray) else type(data).__name__
     base = as_integer(index_base, "index_base", 0)

@@ -1,4 +1,4 @@
-"""Random numbers. As in MATLAB and pyttb they come from the global stream, unless `state` is given."""
+"""Random numbers: from the global stream, as in MATLAB and pyttb, unless `state` is given."""
 
 from typing import Any
 

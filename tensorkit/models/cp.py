@@ -113,7 +113,7 @@ class CPModel(Model):
     def balanced(self) -> "CPModel":
         """The same tensor with unit weights, and each component equally long in all modes."""
         lengths = np.array([column_norms(factor) for factor in self.factors])
-        share = np.prod([np.abs(self.weights), *lengths] ** np.float64(1 / self.ndim), axis=0)
+        share = np.prod(np.array([np.abs(self.weights), *lengths], float) ** (1 / self.ndim), 0)
         scales = [*(share / (lengths + (lengths == 0)))]
         scales[0] = scales[0] * np.sign(self.weights)
         factors = zip(self.factors, scales, strict=True)

@@ -53,7 +53,7 @@ def eigenpair(
 def power_iterates(
     a: Array, start: Array, direction: int, shift: float | None = None, margin: float = 1e-6
 ) -> Iterator[Eigenpair]:
-    """The start and each iterate, until one is zero. With no `shift`, the least safe one is used."""
+    """The start and each iterate, until one is zero. No `shift` means the least safe one."""
     order, vector = a.ndim, start / np.linalg.norm(start)
     while True:
         matrix = contracted(a, vector, 2)

@@ -103,7 +103,7 @@ def distinct_error(subscripts: Array, values: Array, weights: Array) -> Objectiv
 def implicit_error(
     times: Callable[[Array], Array], squared_norm: float, order: int, table: Array
 ) -> tuple[float, Array]:
-    """`distinct_error` over all cells. `times` multiplies the data by each column in all modes but one."""
+    """`distinct_error` over all cells. `times` is the data's MTTKRP with the factor."""
     weights, factor = table[0], table[1:]
     images, gram = times(factor), factor.T @ factor
     pulls, fitted = np.sum(images * factor, axis=0), gram**order @ weights

@@ -140,7 +140,7 @@ def test_gcp_opt_ends_at_a_stationary_point(kind):
         {"rate": 0.03},
         {"rate": 0.03, "sampler": "semi-stratified"},
         {"rate": 0.03, "sampler": "uniform", "fsampler": "uniform", "fsamp": 50_000},
-        {"opt": "sgd", "rate": 1e-3},
+        {"opt": "sgd", "rate": 3e-3},
         {"opt": "adagrad", "rate": 5},
     ],
 )

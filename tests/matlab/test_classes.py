@@ -160,7 +160,9 @@ def arrays_in(value):
 @pytest.mark.parametrize("kind", KINDS[:4])
 def test_no_result_shares_memory_or_changes_its_argument(kind):
     X, x = made(kind, np.random.default_rng(0), (3, 2, 1))
-    calls = dict.fromkeys(["copy", "full", "double", "squeeze", "find", "vec", "ones", "to_tensorkit"], ())
+    calls = dict.fromkeys(
+        ["copy", "full", "double", "squeeze", "find", "vec", "ones", "to_tensorkit"], ()
+    )
     calls |= dict.fromkeys(["normalize", "arrange", "fixsigns", "tolist", "tovec"], ())
     calls |= {"permute": ([0, 1, 2],), "reshape": ((3, 2, 1),), "unfold": (0,), "to_tenmat": (0,)}
     calls |= {"to_sptenmat": (0,), "ttv": ([1], 2), "ttm": (np.eye(3), 0), "collapse": ([],)}
@@ -287,3 +289,8 @@ def test_random_constructors():
     B = ttb.tenrandblk([[2, 2, 2], [1, 2, 3]], [0.7, 0.2])
     same([B.norm(), B[:2, :2, :2].norm() ** 2, B[2:, 2:, 2:].norm() ** 2], [1, 0.7, 0.2])
     assert (ttb.sptenrand((5, 5, 5), 0.1).nnz, ttb.sptenrand((5, 5, 5), 7).nnz) == (13, 7)
+
+
+def test_subdims_finds_the_nonzeros_in_a_block():
+    X = ttb.sptensor(np.array([[0, 0], [1, 2], [2, 1]]), np.array([[1.0], [2.0], [3.0]]), (3, 3))
+    assert X.subs[X.subdims([slice(1, 3), [0, 1]])].tolist() == [[2, 1]]

@@ -1,1 +1,1 @@
-"""The Toolbox's algorithms: its options, starts, stopping rules and outputs, around the engine's."""
+"""The Toolbox's algorithms: its options, starts, stopping rules and outputs around ours."""

@@ -58,7 +58,7 @@ def gcp_opt(
     """CP under any loss. Gives the model, the start and a dict.
 
     The loss, optimizer and sampler are pyttb's objects, as in ``gcp_opt(X, R, Objectives.POISSON,
-    LBFGSB())``, or the Toolbox's options, as in ``gcp_opt(X, R, type="count", opt="adam", rate=0.01)``.
+    LBFGSB())``, or the Toolbox's options, as in ``gcp_opt(X, R, type="count", opt="adam")``.
     """
     X, source, began = as_input(data), streams.stream(state), time.perf_counter()
     loss, bound = _loss(objective, func, grad, lower)

@@ -112,7 +112,7 @@ def cp_opt(
     gtol: float = 1e-5,
     printitn: int = 1,
 ) -> tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]:
-    """Minimize ‖X − M‖² / `scale`, which is ‖X‖² unless given. Gives the model, the start and a dict."""
+    """Minimize ‖X − M‖² / `scale`, by default ‖X‖². Gives the model, the start and a dict."""
     params = {name: value for name, value in locals().items() if name not in ("X", "R")}
     X, source, began = as_input(X), streams.stream(state), time.perf_counter()
     data, bounds = (

@@ -72,7 +72,8 @@ def cp_apr(
                 traces[name].append(figure)
             for mode in range(X.ndims) if printinneritn > 0 else ():
                 print(
-                    f"    Mode {mode}: {sweep.n_steps[mode]} inner steps, violation = {sweep.violations[mode]:.6e}"
+                    f"    Mode {mode}: {sweep.n_steps[mode]} inner steps, "
+                    f"violation = {sweep.violations[mode]:.6e}"
                 )
             is_done = sweep.distance(tol) < tol or traces["times"][-1] > stoptime
             printer.iteration(number, is_done, violation=figures["kktViolations"])
@@ -91,7 +92,9 @@ def _settings(params: dict[str, Any]) -> Settings:
         params["algorithm"],
         as_integer(params["maxinneriters"], "maxinneriters"),
         as_positive(params["epsDivZero"], "epsDivZero"),
-        *(as_nonnegative(params[name], name) for name in ("kappa", "kappatol", "epsActive")),  # type: ignore[arg-type]
+        as_nonnegative(params["kappa"], "kappa"),
+        as_nonnegative(params["kappatol"], "kappatol"),
+        as_nonnegative(params["epsActive"], "epsActive"),
         damping=as_positive(params["mu0"], "mu0"),
         memory=as_integer(params["lbfgsMem"], "lbfgsMem"),
         hasty_start=bool(params["inexact"]),

@@ -82,7 +82,8 @@ def given_factors(
         checked.append(np.array(as_array(factor, "Each matrix of init")))
         if checked[-1].shape != wanted or not np.isfinite(checked[-1]).all():
             raise ValueError(
-                f"init[{mode}] must be finite and of shape {wanted}, but has shape {checked[-1].shape}."
+                f"init[{mode}] must be finite and of shape {wanted}, "
+                f"but has shape {checked[-1].shape}."
             )
     return checked
 

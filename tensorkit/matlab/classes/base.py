@@ -98,7 +98,7 @@ class Multiway(Value):
         return ops.inner(*((self.double(), other.double()) if self.ndims < 2 else (self, other)))
 
     def mttkrp(self, U: Any, n: int) -> Array:
-        """The mode-n unfolding times the Khatri-Rao product of the other matrices, or a ktensor's."""
+        """The unfolding times the Khatri-Rao product of the other matrices, or a ktensor's."""
         mode = as_one_mode(n, self.ndims)
         if isinstance(U, ttb.ktensor):
             return self._mttkrp(U.factor_matrices, mode) * U.weights

@@ -71,7 +71,7 @@ class tensor(Entrywise, Multiway):
         for page in range(min(math.prod(pages), _MOST_SLICES_SHOWN) * bool(self.data.size)):
             at = np.unravel_index(page, pages, order="F")
             name = ", ".join([*":" * min(self.ndims, 2), *map(str, at)])
-            text += shown(f"data[{name}]", self.data[..., *at])
+            text += shown(f"data[{name}]", self.data[..., *map(int, at)])
         return text + "\n  ..." * (math.prod(pages) > _MOST_SLICES_SHOWN)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -157,7 +157,8 @@ class tensor(Entrywise, Multiway):
         if where.shape != self.shape:
             old, data = data, zeros(where.shape, data.dtype)
             if old.size:
-                data[*map(slice, old.shape), *[0] * (data.ndim - old.ndim)] = old
+                corner: Any = (*map(slice, old.shape), *[0] * (data.ndim - old.ndim))
+                data[corner] = old
         if isinstance(where, indexing.Cells):
             data[tuple(where.subs.T)] = values
         else:

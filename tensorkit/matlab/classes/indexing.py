@@ -115,7 +115,8 @@ def _within(chosen: Array, size: int, mode: int | None, may_grow: bool) -> Array
 def tt_sub2ind(shape: Any, subs: Any) -> Array:
     """Rows of subscripts as column-major linear indices."""
     shape = linearly_indexable(shape)
-    return np.ravel_multi_index(tuple(_integers(subs).reshape(-1, len(shape)).T), shape, order="F")
+    columns = tuple(_integers(subs).reshape(-1, len(shape)).T)
+    return np.asarray(np.ravel_multi_index(columns, shape, order="F"))
 
 
 def tt_ind2sub(shape: Any, idx: Any) -> Array:

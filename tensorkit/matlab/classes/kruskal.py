@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 
 import tensorkit.matlab as ttb
+from tensorkit import plot
 from tensorkit._arrays.norms import column_norms
 from tensorkit._checks import as_array, as_integer
+from tensorkit._extras import require
 from tensorkit._types import Array, Shape
 from tensorkit.data import as_real_data
 from tensorkit.diagnostics.matching import best_pairs, congruences
@@ -37,11 +39,11 @@ class ktensor(Factored):
     weights: Array
 
     def __init__(self, factor_matrices: Any = None, weights: Any = None, copy: bool = True) -> None:
-        source = factor_matrices
+        source: Any = factor_matrices
         if isinstance(source, ttb.symktensor):
-            source, weights = [source.u] * source.m, source.weights
+            weights, source = source.weights, [source.u] * source.m
         elif isinstance(source, ktensor):
-            source, weights = source.factor_matrices, source.weights
+            weights, source = source.weights, source.factor_matrices
         elif isinstance(source, CPModel):
             weights, source = source
         self.factor_matrices = as_factors([] if source is None else source, copy)
@@ -225,7 +227,7 @@ class ktensor(Factored):
         return self
 
     def fixsigns(self, other: "ktensor | None" = None) -> "ktensor":
-        """Flip columns in pairs: to make their largest entries positive, or to point as `other`'s do."""
+        """Flip columns in pairs, to make their largest entries positive or to match `other`'s."""
         if other is None:
             flips = np.array([phases(factor).real < 0 for factor in self.factor_matrices])
             flips &= flips.cumsum(axis=0) <= flips.sum(axis=0) // 2 * 2
@@ -350,13 +352,11 @@ class ktensor(Factored):
         self, mode_titles: Any = None, title: str | None = None, show_figure: bool = True
     ) -> tuple[Any, Any]:
         """Draw the components with `tk.plot.components`. Gives the figure and its axes."""
-        from tensorkit import plot
-
         figure = plot.components(self._model().normalized(), names=mode_titles)
         if title:
             figure.suptitle(title, parse_math=False)
         if show_figure:
-            plot.show()
+            require("matplotlib.pyplot", "plot").show()
         return figure, np.reshape(figure.axes, (-1, self.ndims))
 
 

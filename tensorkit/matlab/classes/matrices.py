@@ -45,7 +45,8 @@ def _sizes(tshape: Shape, modes: Any) -> Shape:
 
 
 def _heading(name: str, tshape: Shape, rows: Array, columns: Array) -> str:
-    return f"{name} of size {size_text(tshape)}, with row modes {rows.tolist()} and column modes {columns.tolist()}"
+    modes = f"row modes {rows.tolist()} and column modes {columns.tolist()}"
+    return f"{name} of size {size_text(tshape)}, with {modes}"
 
 
 class tenmat(Value):
@@ -153,7 +154,7 @@ class tenmat(Value):
 
     def __getitem__(self, key: Any) -> Any:
         part = ttb.tensor._of(data=self.data)[key]
-        return part.data if isinstance(part, Value) else part
+        return part.data if isinstance(part, ttb.tensor) else part
 
     def __setitem__(self, key: Any, value: Any) -> None:
         indexing.parse(key, self.shape)  # An unfolding cannot grow.
@@ -187,7 +188,7 @@ class tenmat(Value):
         return self * -1
 
     def __mul__(self, other: Any) -> Any:
-        """The matrix product, whose tensor has this one's row modes and the other's column modes."""
+        """The matrix product, with this one's row modes and the other's column modes."""
         if is_number(other):
             return self._combine(np.multiply, self, other)
         other = other if isinstance(other, tenmat) else _plain(other)

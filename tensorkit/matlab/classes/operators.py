@@ -29,7 +29,7 @@ class Entrywise(ABC):
     __mul__, __rmul__ = _forward(np.multiply), _reflected(np.multiply)
     __truediv__, __rtruediv__ = _forward(np.divide), _reflected(np.divide)
     __pow__, __rpow__ = _forward(np.power), _reflected(np.power)
-    __eq__, __ne__ = _forward(np.equal), _forward(np.not_equal)  # type: ignore[assignment]
+    __eq__, __ne__ = _forward(np.equal), _forward(np.not_equal)
     __lt__, __le__ = _forward(np.less), _forward(np.less_equal)
     __gt__, __ge__ = _forward(np.greater), _forward(np.greater_equal)
     logical_and = __and__ = __rand__ = _forward(np.logical_and)

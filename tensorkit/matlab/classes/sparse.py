@@ -160,7 +160,9 @@ class sptensor(Entrywise, Multiway):
 
     def subdims(self, region: Sequence[Any]) -> Array:
         """The positions, in `subs`, of the nonzeros that lie in a block."""
-        return sparse_indexing.rows_within(self.subs, indexing.block(tuple(region), self.shape))
+        return sparse_indexing.rows_within(
+            self.subs, indexing.block(tuple(region), self.shape, may_grow=False)
+        )
 
     def extract(self, searchsubs: Any) -> Array:
         """A column of the entries at rows of subscripts."""

@@ -58,10 +58,10 @@ class sumtensor(Multiway):
         return sum(part.innerprod(other) for part in self.parts)
 
     def _mttkrp(self, factors: Sequence[Any], mode: int) -> Array:
-        return sum(part._mttkrp(factors, mode) for part in self.parts)
+        return np.sum([part._mttkrp(factors, mode) for part in self.parts], axis=0)
 
     def _at(self, subs: Array) -> Array:
-        return sum(part._at(subs) for part in self.parts)
+        return np.sum([part._at(subs) for part in self.parts], axis=0)
 
     def _ttv(self, vectors: dict[int, Array]) -> Any:
         products = [part._ttv(vectors) for part in self.parts]

@@ -19,7 +19,7 @@ from tensorkit.matlab.classes.operators import Entrywise, calculate
 
 
 class symtensor(Entrywise, Multiway):
-    """From a cubical tensor, which is symmetrized; or from values or a function, an order and a size.
+    """From a cubical tensor, symmetrized; or from values or a function, an order and a size.
 
     `val` has a value for each subscript that does not fall, in dictionary order.
     """
@@ -59,7 +59,7 @@ class symtensor(Entrywise, Multiway):
         return symmetry.distinct_subscripts(self.m, self.n)
 
     def indices(self) -> tuple[Array, Array, Array, int]:
-        """The subscripts, how often each index occurs in them, their multiplicities, and their count."""
+        """The subscripts, each index's occurrences in them, their multiplicities and count."""
         subs = self._subscripts()
         occurrences = sum(column[:, None] == np.arange(self.n) for column in subs.T)
         return subs, np.asarray(occurrences), symmetry.multiplicities(subs), len(subs)

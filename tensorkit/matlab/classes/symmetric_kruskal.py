@@ -37,8 +37,8 @@ class symktensor(Multiway):
 
     def __init__(self, source: Any, *more: Any) -> None:
         if not more:
-            whole = source if isinstance(source, symktensor) else ttb.ktensor(source)
-            whole = ttb.ktensor(whole if whole.issymmetric() else whole.symmetrize())
+            whole = ttb.ktensor(source)
+            whole = whole if whole.issymmetric() else whole.symmetrize()
             source, more = whole.weights, (whole.U[0], whole.ndims)
         if isinstance(more[0], Multiway) and is_number(source):
             rank, draw = as_integer(source, "The rank"), streams.stream().random_sample
@@ -141,7 +141,8 @@ class symktensor(Multiway):
         """A `symktensor` of this size from `tovec`'s vector, with or without weights."""
         if np.size(vector) not in (self.u.size, self.u.size + self.ncomponents):
             raise ValueError(
-                f"A vector of length {np.size(vector)} does not suit a factor of shape {self.u.shape}."
+                f"A vector of length {np.size(vector)} does not suit "
+                f"a factor of shape {self.u.shape}."
             )
         return symktensor(vector, self, np.size(vector) == self.u.size)
 

@@ -71,7 +71,7 @@ def parafac(
         else tk.CPModel(None, [f if f.any() else f + 1 for f in start])
     )
     weights = np.square(as_dense(Weights, "Weights")) if is_given(Weights) else None
-    options = {
+    options: dict[str, Any] = {
         "constraints": chosen,
         "entry_weights": weights,
         "max_iter": settings.max_iter,

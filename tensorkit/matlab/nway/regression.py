@@ -55,7 +55,8 @@ def nprocess(
         means = centred(tk.Scaling(spreads, []).apply(x), across)[1]
     if is_given(show) and show > 0:
         print(
-            f" {'Undoing' if is_undoing else 'Doing'}: scaling within modes {within}, centring across {across}"
+            f" {'Undoing' if is_undoing else 'Doing'}: scaling within modes {within}, "
+            f"centring across {across}"
         )
     mX, sX, scaling = [None] * x.ndim, [None] * x.ndim, tk.Scaling(spreads, means)
     for mode, mean in zip(across, means, strict=True):

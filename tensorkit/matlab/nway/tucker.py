@@ -37,7 +37,8 @@ def tucker(
     """Gives the factors, the core, the percentage explained, and the model's array.
 
     A rank of −1 leaves a mode unreduced, with the identity as its factor. `ConstrF` has a code for
-    each mode: 0 orthogonal, 1 nonnegative, 2 none, 4 unimodal. `ConstrG` marks the core's free entries.
+    each mode: 0 orthogonal, 1 nonnegative, 2 none, 4 unimodal. `ConstrG` marks the core's
+    free entries.
     """
     x, settings = as_dense(X, "X"), Settings.of(Options, 1e-7)
     asked, codes = _ranks(Fac, x.ndim), per_mode(ConstrF, x.ndim, "ConstrF", _RULES)
@@ -61,13 +62,13 @@ def tucker(
     }
     has_pattern = is_given(ConstrG) and np.ndim(ConstrG) > 0
     if any(codes) or has_pattern:
-        chosen = {
+        chosen: dict[int, Any] = {
             m: [rules.Fixed(np.eye(ranks[m]))] if m in whole else _RULES[code]
             for m, code in enumerate(codes)
         }
         result = tk.constrained_tucker(
             x, ranks, chosen, core_pattern=ConstrG if has_pattern else None, **options
-        )  # type: ignore[arg-type]
+        )
     else:
         result = tk.hooi(x, ranks, **options)
     core, factors = result.model

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import TypeAlias
 
 import numpy as np
@@ -101,7 +102,8 @@ def over_array(x: Array, loss: Loss) -> Objective:
                 by_right[columns] += slopes.T @ left[rows]
             return total, by_left, by_right
 
-        total, by_left, by_right = map(sum, zip(*in_threads(share, range(n_tasks)), strict=True))
+        shares = zip(*in_threads(share, range(n_tasks)), strict=True)
+        total, by_left, by_right = (reduce(np.add, parts) for parts in shares)
         slopes = _through_product(by_left, factors[:cut]) + _through_product(
             by_right, factors[cut:]
         )

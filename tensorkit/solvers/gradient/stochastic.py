@@ -50,8 +50,9 @@ def epochs(
     """The start, and then each epoch. The samplers are for the loss and for its gradient."""
 
     def draw(sampler: Sampler) -> Cells:
-        indices, values, *rest = sampler.draw(rng)
-        return Cells(objectives.table_rows(indices, data.shape), values * data.scale, *rest)
+        indices, values, weights, count = sampler.draw(rng)
+        rows = objectives.table_rows(indices, data.shape)
+        return Cells(rows, values * data.scale, weights, count)
 
     def estimate(table: Array) -> float:
         fitted = objectives.fitted_values(table, judged, loss)
