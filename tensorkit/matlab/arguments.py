@@ -13,6 +13,12 @@ from tensorkit.tensors.convert import as_dense
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+# Functions of a vector that NumPy can apply along an axis.
+REDUCTIONS: dict[Any, Any] = {sum: np.sum, max: np.max, min: np.min} | {
+    f: f for f in (np.sum, np.max, np.min, np.amax, np.amin, np.mean, np.prod, np.std, np.median)
+}
+_BITWISE = np.bitwise_and, np.bitwise_or, np.bitwise_xor, np.invert
+
 
 def as_integers(values: Any, name: str) -> list[int]:
     """One integer, or any sequence of them. MATLAB's whole floats count."""
@@ -74,6 +80,9 @@ def selected_modes(order: int, dims: Any, exclude_dims: Any = None) -> list[int]
 
 def paired(operands: Any, modes: list[int], order: int, rank: int) -> dict[int, Any]:
     """One array of `rank` axes, a list with one for each of `modes`, or one for every mode."""
+    if len(modes) > 1 and isinstance(operands, np.ndarray):
+        is_stack = operands.ndim > rank or operands.dtype == object
+        operands = list(operands) if is_stack else operands
     if not isinstance(operands, list | tuple) or (operands and _depth(operands) <= rank):
         operands = [operands]
     if len(operands) == len(modes):
@@ -121,24 +130,33 @@ def scaling_factor(shape: Shape, factor: Any, dims: Any) -> tuple[list[int], Arr
     return modes, values.reshape(sizes)
 
 
-def apply_entrywise(function: Callable[..., Any], operands: list[Any]) -> Array:
-    """The rule of `tenfun`, for arrays of one shape and numbers."""
-    like = max(operands, key=np.ndim)
-    if len(operands) == 2 and _takes_two(function):
-        result = function(*(np.copy(x, "K") if np.ndim(x) else x for x in operands))
+def apply_entrywise(
+    function: Callable[..., Any], operands: list[Any], is_binary: bool | None = None
+) -> Array:
+    """The rule of `tenfun`, for arrays of one shape and numbers. As in MATLAB, true counts as 1."""
+    if function not in _BITWISE:
+        operands = [x * 1.0 if getattr(x, "dtype", None) == np.bool_ else x for x in operands]
+    like, reduction = max(operands, key=np.ndim), REDUCTIONS.get(function)
+    if is_binary is None:
+        is_binary = len(operands) == 2 and not reduction and takes_two(function)
+    if is_binary:
+        result = np.asarray(function(*(np.copy(x, "K") if np.ndim(x) else x for x in operands)))
     else:
         rows = np.array([np.broadcast_to(x, like.shape).ravel("F") for x in operands])
-        result = np.asarray(function(rows))
+        result = np.asarray(reduction(rows, axis=0) if reduction else function(rows))
         result = result.reshape(like.shape, order="F") if result.size == like.size else result
     if np.shape(result) != like.shape:
         raise ValueError(f"The function must give one value for each of {like.size} entries.")
     return result if result.dtype == np.bool_ else as_array(result, "what the function returns")
 
 
-def _takes_two(function: Callable[..., Any]) -> bool:
+def takes_two(function: Callable[..., Any]) -> bool:
     if isinstance(function, np.ufunc):
         return function.nin == 2
-    parameters = inspect.signature(function).parameters.values()
+    try:
+        parameters = inspect.signature(function).parameters.values()
+    except ValueError:  # Some built-in functions do not tell.
+        return False
     return sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters) == 2
 
 

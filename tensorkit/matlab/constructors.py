@@ -39,7 +39,7 @@ def sptenrand(
     if (density is None) == (nonzeros is None):
         raise ValueError("Give density or nonzeros, and not both.")
     wanted: Any = nonzeros if density is None else density
-    if isinstance(density, float) and density == 1:
+    if density == 1:
         wanted = math.prod(arguments.as_size(shape))
     return ttb.sptensor.from_function(streams.stream().random_sample, shape, wanted)
 

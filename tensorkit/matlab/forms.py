@@ -1,19 +1,20 @@
 """Every method as a function too, so that ``ttb.ttm(X, A, n)`` reads like MATLAB."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+from tensorkit._types import Shape
 from tensorkit.matlab.classes.base import Value
 from tensorkit.matlab.classes.kruskal import ktensor
 
 _IN_PLACE = "normalize", "arrange", "fixsigns", "redistribute", "update"
 
 
-def function_forms(classes: Iterable[type]) -> dict[str, Callable[..., Any]]:
+def function_forms(classes: Sequence[type]) -> dict[str, Callable[..., Any]]:
     methods = {
         name: method
-        for kind in classes
+        for kind in classes[::-1]
         for name, method in inspect.getmembers(kind, inspect.isfunction)
         if not name.startswith("_")
     }
@@ -44,9 +45,15 @@ def tenfun(first: Any, second: Any, *more: Any) -> Any:
     return tenfun(lambda y, x: function(x, y), *more, value)
 
 
-def size(value: Value, mode: int | None = None) -> Any:
-    return value.shape if mode is None else value.shape[mode]
+def size(value: Value, mode: Any = None) -> Any:
+    return _sizes(value.shape, mode)
 
 
-def tsize(value: Any, mode: int | None = None) -> Any:
-    return value.tshape if mode is None else value.tshape[mode]
+def tsize(value: Any, mode: Any = None) -> Any:
+    return _sizes(value.tshape, mode)
+
+
+def _sizes(shape: Shape, modes: Any) -> Any:
+    if modes is None:
+        return shape
+    return tuple(shape[mode] for mode in modes) if isinstance(modes, Iterable) else shape[modes]

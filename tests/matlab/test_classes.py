@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.sparse import coo_matrix
 
 import tensorkit as tk
 import tensorkit.matlab as ttb
@@ -294,3 +295,86 @@ def test_random_constructors():
 def test_subdims_finds_the_nonzeros_in_a_block():
     X = ttb.sptensor(np.array([[0, 0], [1, 2], [2, 1]]), np.array([[1.0], [2.0], [3.0]]), (3, 3))
     assert X.subs[X.subdims([slice(1, 3), [0, 1]])].tolist() == [[2, 1]]
+
+
+def test_sumtensor_works_part_by_part():
+    rng = np.random.default_rng(0)
+    X, x = made("sumtensor", rng, (3, 1, 4))
+    factors = [rng.random((size, 2)) for size in X.shape]
+    assert_close(X.mttkrp(factors, 2), ttb.tensor(x).mttkrp(factors, 2))
+    assert_close(X.mask(ttb.tenones(X.shape)), x.ravel("F"))
+
+
+def test_tenfun_counts_true_as_one_and_reduces_across_tensors():
+    X, Y = ttb.tensor([1, -2, 3]), ttb.tensor([2, 5, -1])
+    assert ttb.tenfun(lambda a, b: a + b, X > 0, Y > 0).data.tolist() == [2, 1, 1]
+    assert ttb.tenfun(np.subtract, X > 0, Y > 0).data.tolist() == [0, -1, 1]
+    assert ttb.tenfun(max, X, Y).data.tolist() == [2, 5, 3]
+    assert ttb.tenfun(np.min, X, Y, -X).data.tolist() == [-1, -2, -3]
+    assert X.tenfun_binary(np.subtract, 5, first=False).data.tolist() == [4, 7, 2]
+    assert X.tenfun_unary(lambda rows: rows.sum(axis=0), Y).data.tolist() == [3, 3, 2]
+
+
+def test_constructors_in_matlab_spelling():
+    assert ttb.sptensor([[0, 1], [0, 1]], [1, 2], (2, 2), np.max).vals.tolist() == [[2]]
+    for size in [3, 4, 2], np.array([3, 4, 2]):
+        assert ttb.sptensor(size).isequal(ttb.tenzeros(size))
+    assert ttb.sptensor([2, 0], [5, 6], 3).double().tolist() == [6, 0, 5]
+    assert ttb.sptensor([1, 0], 5, (2, 2))[1, 0] == 5
+    assert ttb.tensor(np.ones, (2, 3)).isequal(ttb.tenones((2, 3)))
+    assert ttb.sptenrand((2, 3), density=1).nnz == 6
+    A = ttb.sptenrand((2, 3, 4), nonzeros=5).to_sptenmat(1)
+    assert ttb.sptenmat(A).isequal(A)
+    assert ttb.sptenmat.from_array(coo_matrix(np.eye(2)), 0, None, (3, 2, 2)).shape == (3, 4)
+    assert ttb.sptenmat().full().shape == ttb.sptenmat().shape == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda X: ttb.tenmat(X.to_tenmat(0), 1), "rdims"),
+        (lambda X: ttb.tenmat(X, 0, 1, (3, 2)), "tshape"),
+        (lambda X: ttb.sptenmat(X.to_sptensor(), 0, tshape=(3, 2)), "tshape"),
+        (lambda X: ttb.sptenmat(X, 0), "takes an sptensor"),
+        (lambda X: ttb.ktensor(ttb.ktensor([X.data]), [1, 2, 3]), "weights"),
+        (lambda X: ttb.symktensor([1, 2, 3], X.data), "an order"),
+        (lambda X: ttb.symktensor([1, 2, 3], X.data, 3).ttsv([1, 2, 3]), "length 3"),
+        (lambda X: ttb.tt_sub2ind(X.shape, [[0, 1, 0], [1, 1, 1]]), "a column for each"),
+        (lambda X: ttb.tt_sub2ind(X.shape, [[0, 3]]), r"\[0, 3\] is outside"),
+    ],
+)
+def test_arguments_that_cannot_count_are_refused(call, named):
+    with pytest.raises((TypeError, ValueError), match=named):
+        call(ttb.tenones((2, 3)))
+
+
+@pytest.mark.parametrize("kind", [ttb.tensor, ttb.sptensor])
+def test_colons_in_an_empty_tensor_take_the_size_of_the_value(kind):
+    X, page = kind(), np.arange(6.0).reshape(2, 3)
+    for k in range(2):
+        X[:, k, :] = page + k
+    assert_close(X.double(), np.stack([page, page + 1], axis=1))
+
+
+@pytest.mark.parametrize("nonzeros", [3, 50])
+def test_sparse_sums_are_in_dictionary_order_at_any_density(nonzeros):
+    subs = ttb.sptenrand((4, 5, 3), nonzeros=nonzeros).collapse(2).subs.tolist()
+    assert subs == sorted(subs)
+
+
+def test_spellings_of_pyttb():
+    X, vectors = ttb.tenrand((2, 2, 2)), np.arange(6.0).reshape(3, 2)
+    assert X.ttv(vectors) == X.ttv(list(vectors))
+    assert X.ttm(np.stack([np.eye(2)] * 3)).isequal(X)
+    assert X.to_sptensor().ttm(matrices=np.eye(2), dims=1).isequal(X)
+    assert ttb.size(ttb.tenones((2, 3, 4)), [2, 0]) == (4, 2)
+    K = ttb.ktensor([np.eye(2)] * 3)
+    K.U = [np.eye(2), np.ones((2, 2)), vectors]
+    is_symmetric, distances = K.issymmetric(return_diffs=True)
+    assert not is_symmetric
+    assert distances.tolist() == [[0, 2**0.5, np.inf], [0, 0, np.inf], [0, 0, 0]]
+
+
+def test_reconstruct_keeps_a_mode_with_no_samples():
+    T, x = made("ttensor", np.random.default_rng(0), (3, 4, 2))
+    assert_close(T.reconstruct([[2, 0], [], None]).data, x[[2, 0]])

@@ -23,9 +23,6 @@ from tensorkit.matlab.classes.operators import Entrywise, calculate
 from tensorkit.tensors.convert import as_dense
 
 _MOST_SLICES_SHOWN = 12
-_REDUCTIONS: dict[Any, Any] = {sum: np.sum, max: np.max, min: np.min} | {
-    f: f for f in (np.sum, np.max, np.min, np.amax, np.amin, np.mean, np.prod, np.std, np.median)
-}
 
 
 class tensor(Entrywise, Multiway):
@@ -40,6 +37,8 @@ class tensor(Entrywise, Multiway):
     """
 
     def __init__(self, data: Any = None, shape: Any = None, copy: bool = True) -> None:
+        if callable(data) and shape is not None:
+            data = data(arguments.as_size(shape))
         if isinstance(data, Value):
             self.data: Array = data.to_tensor().data  # type: ignore[attr-defined]
         elif data is None:
@@ -71,7 +70,8 @@ class tensor(Entrywise, Multiway):
         for page in range(min(math.prod(pages), _MOST_SLICES_SHOWN) * bool(self.data.size)):
             at = np.unravel_index(page, pages, order="F")
             name = ", ".join([*":" * min(self.ndims, 2), *map(str, at)])
-            text += shown(f"data[{name}]", self.data[..., *map(int, at)])
+            index: Any = ..., *map(int, at)
+            text += shown(f"data[{name}]", self.data[index])
         return text + "\n  ..." * (math.prod(pages) > _MOST_SLICES_SHOWN)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
@@ -151,7 +151,7 @@ class tensor(Entrywise, Multiway):
         return self.data[tuple(subs.T)]
 
     def __setitem__(self, key: Any, value: Any) -> None:
-        where = indexing.parse(key, self.shape, may_grow=True)
+        where = indexing.place_for(value, key, self.shape)
         values = indexing.assigned_values(value, where)
         data = self.data.astype(indexing.holding_both(self.data, values), copy=False)
         if where.shape != self.shape:
@@ -186,6 +186,18 @@ class tensor(Entrywise, Multiway):
         """
         arrays = [self.data, *map(self._operand, inputs)]
         return holding(arguments.apply_entrywise(function_handle, arrays))
+
+    def tenfun_binary(
+        self, function_handle: Callable[..., Any], other: Any, first: bool = True
+    ) -> "tensor":
+        """`tenfun` of two arguments, of which this tensor is the `first` or the second."""
+        arrays = [self.data, self._operand(other)][:: 1 if first else -1]
+        return holding(arguments.apply_entrywise(function_handle, arrays, is_binary=True))
+
+    def tenfun_unary(self, function_handle: Callable[..., Any], *inputs: Any) -> "tensor":
+        """`tenfun` of one argument."""
+        arrays = [self.data, *map(self._operand, inputs)]
+        return holding(arguments.apply_entrywise(function_handle, arrays, is_binary=False))
 
     def exp(self) -> "tensor":
         return holding(calculate(np.exp, self.data))
@@ -252,7 +264,7 @@ class tensor(Entrywise, Multiway):
     def collapse(self, dims: Any = None, fun: Callable[[Array], Any] = np.sum) -> Any:
         """Reduce the modes named, or all of them, with a function of a vector."""
         modes = sorted(arguments.selected_modes(self.ndims, dims))
-        x, reduction = self.__tensorkit__(), _REDUCTIONS.get(fun)
+        x, reduction = self.__tensorkit__(), arguments.REDUCTIONS.get(fun)
         if not modes:
             return self.copy()
         if reduction is np.sum:

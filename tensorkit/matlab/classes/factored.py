@@ -26,6 +26,10 @@ class Factored(Multiway):
     def U(self) -> list[Array]:
         return self.factor_matrices
 
+    @U.setter
+    def U(self, matrices: Any) -> None:
+        self.factor_matrices = as_factors(matrices, copy=True)
+
     u = U
 
     @abstractmethod
@@ -75,7 +79,8 @@ def as_factors(matrices: Any, copy: bool) -> list[Array]:
     ]
     if not all(1 <= array.ndim <= 2 for array in arrays):
         raise ValueError(
-            f"Each factor must be a matrix, but their shapes are {[a.shape for a in arrays]}."
+            f"Each factor must be a matrix, but their shapes are {[a.shape for a in arrays]}. "
+            "Note the order in ktensor(U, weights)."
         )
     matrices = [array if array.ndim == 2 else array[:, None] for array in arrays]
     return [matrix.copy() for matrix in matrices] if copy else matrices

@@ -64,6 +64,19 @@ def parse(key: Any, shape: Shape, may_grow: bool = False) -> Cells | Block:
     return Cells(tt_ind2sub(shape, array), shape, not array.ndim)
 
 
+def place_for(value: Any, key: Any, shape: Shape) -> Cells | Block:
+    """Where an assignment goes. In a tensor with no modes yet, a colon takes the value's size."""
+    if not shape and isinstance(key, tuple):
+        kept = [at for at, item in enumerate(key) if isinstance(item, slice) or np.ndim(item)]
+        if len(kept) == len(sizes := np.shape(value)):
+            ends = dict(zip(kept, sizes, strict=True))
+            key = tuple(
+                slice(ends[at]) if isinstance(item, slice) and item == slice(None) else item
+                for at, item in enumerate(key)
+            )
+    return parse(key, shape, may_grow=True)
+
+
 def block(key: tuple[Any, ...], shape: Shape, may_grow: bool) -> Block:
     for at, item in enumerate(key):
         if item is ...:
@@ -115,8 +128,13 @@ def _within(chosen: Array, size: int, mode: int | None, may_grow: bool) -> Array
 def tt_sub2ind(shape: Any, subs: Any) -> Array:
     """Rows of subscripts as column-major linear indices."""
     shape = linearly_indexable(shape)
-    columns = tuple(_integers(subs).reshape(-1, len(shape)).T)
-    return np.asarray(np.ravel_multi_index(columns, shape, order="F"))
+    rows = _integers(subs)
+    if rows.size and rows.shape[-1:] != (len(shape),) and (len(shape) > 1 or rows.ndim > 1):
+        raise ValueError(f"subs has shape {rows.shape}, but needs a column for each of {shape}.")
+    rows = rows.reshape(-1, len(shape))
+    if (outside := ((rows < 0) | (rows >= shape)).any(axis=1)).any():
+        raise ValueError(f"The subscript {rows[outside][0].tolist()} is outside shape {shape}.")
+    return linear_indices(rows, shape, list(range(len(shape))))
 
 
 def tt_ind2sub(shape: Any, idx: Any) -> Array:

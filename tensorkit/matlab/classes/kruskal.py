@@ -40,6 +40,8 @@ class ktensor(Factored):
 
     def __init__(self, factor_matrices: Any = None, weights: Any = None, copy: bool = True) -> None:
         source: Any = factor_matrices
+        if weights is not None and isinstance(source, Multiway | CPModel):
+            raise TypeError(f"weights go with a list of factors, not a {type(source).__name__}.")
         if isinstance(source, ttb.symktensor):
             weights, source = source.weights, [source.u] * source.m
         elif isinstance(source, ktensor):
@@ -311,8 +313,19 @@ class ktensor(Factored):
         is_good = greedy or best.min() >= (0.99**self.ndims if threshold is None else threshold)
         return float(best.mean()), a.extract(order), bool(is_good), order
 
-    def issymmetric(self) -> bool:
-        return all(np.array_equal(factor, self.U[0]) for factor in self.U)
+    def issymmetric(self, return_diffs: bool = False) -> Any:
+        """Whether all factors are equal and, if asked, the distances between them.
+
+        Those fill the upper triangle of a matrix, and are Inf where the shapes differ.
+        """
+        is_symmetric = all(np.array_equal(factor, self.U[0]) for factor in self.U)
+        if not return_diffs:
+            return is_symmetric
+        distances = [
+            [np.linalg.norm(a - b) if a.shape == b.shape else np.inf for b in self.U]
+            for a in self.U
+        ]
+        return is_symmetric, np.triu(np.array(distances))
 
     def symmetrize(self) -> "ktensor":
         """With the mean of the normalized factors, turned to agree, in every mode."""

@@ -48,6 +48,8 @@ def checked(subs: Any, vals: Any, shape: Shape | None) -> tuple[Array, Array, Sh
         if subs.ndim != 2 or not subs.size or not np.isfinite(subs).all():
             raise ValueError("subs must be a matrix of subscripts, or else a shape must be given.")
         shape = tuple(max(int(column.max()) + 1, 1) for column in subs.T)
+    if subs.ndim == 1 and subs.size and len(shape) in (1, subs.size):
+        subs = subs.reshape(-1, len(shape))
     subs = np.asfortranarray(subs if subs.size else np.empty((0, len(shape))))
     subs = as_indices(subs, shape).astype(np.int64, copy=False)
     if vals.size != 1 and (vals.size != len(subs) or vals.size not in vals.shape):

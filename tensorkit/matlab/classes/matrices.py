@@ -44,6 +44,12 @@ def _sizes(tshape: Shape, modes: Any) -> Shape:
     return tuple(tshape[mode] for mode in modes)
 
 
+def _refuse_given(source: str, **arguments: Any) -> None:
+    for name, value in arguments.items():
+        if value is not None and np.size(value):
+            raise TypeError(f"{name} does not apply when an unfolding is made from {source}.")
+
+
 def _heading(name: str, tshape: Shape, rows: Array, columns: Array) -> str:
     modes = f"row modes {rows.tolist()} and column modes {columns.tolist()}"
     return f"{name} of size {size_text(tshape)}, with {modes}"
@@ -66,11 +72,16 @@ class tenmat(Value):
         tshape: Any = None,
         copy: bool = True,
     ) -> None:
-        if isinstance(data, Multiway | tenmat | sptenmat):
-            whole = data.to_tenmat(rdims, cdims) if isinstance(data, Multiway) else data.full()
-            self.__dict__ = vars(whole)
+        if isinstance(data, tenmat | sptenmat):
+            _refuse_given("an unfolding", rdims=rdims, cdims=cdims, tshape=tshape)
+            self.__dict__ = vars(data.full())
+            return
+        if isinstance(data, Multiway):
+            _refuse_given("a tensor", tshape=tshape)
+            self.__dict__ = vars(data.to_tenmat(rdims, cdims))
             return
         if data is None:
+            _refuse_given("no data", rdims=rdims, cdims=cdims, tshape=tshape)
             self.data, self.tshape, self.rindices, self.cindices = (
                 np.empty((0, 0)),
                 (),
@@ -233,7 +244,17 @@ class sptenmat(Value):
         tshape: Any = (),
         copy: bool = True,
     ) -> None:
+        if isinstance(subs, sptenmat):
+            _refuse_given("an unfolding", vals=vals, rdims=rdims, cdims=cdims, tshape=tshape)
+            self.__dict__ = vars(subs.copy())
+            return
+        if hasattr(subs, "toarray") or (isinstance(subs, Value) and type(subs) is not ttb.sptensor):
+            raise TypeError(
+                f"sptenmat takes an sptensor, not a {type(subs).__name__}. "
+                "For a matrix that is unfolded already, use sptenmat.from_array."
+            )
         if isinstance(subs, ttb.sptensor):
+            _refuse_given("an sptensor", tshape=tshape)
             modes = (rdims, cdims) if vals is None else (vals, rdims if cdims is None else cdims)
             self.__dict__ = vars(subs.to_sptenmat(*modes))
             return
@@ -247,9 +268,10 @@ class sptenmat(Value):
     def from_array(
         cls, array: Any, rdims: Any = None, cdims: Any = None, tshape: Any = ()
     ) -> "sptenmat":
+        """SciPy sizes a matrix by its last entry if not told, so a sparse one may be smaller."""
         matrix = ttb.sptensor(array)
         unfolding = cls(matrix.subs, matrix.vals, rdims, cdims, tshape)
-        if matrix.shape != unfolding.shape:
+        if matrix.shape != unfolding.shape and not hasattr(array, "toarray"):
             raise ValueError(
                 f"array has shape {matrix.shape}, but the unfolding has {unfolding.shape}."
             )
@@ -257,6 +279,8 @@ class sptenmat(Value):
 
     @property
     def shape(self) -> Shape:  # type: ignore[override]
+        if not self.tshape:
+            return 0, 0
         return tuple(math.prod(_sizes(self.tshape, side)) for side in (self.rdims, self.cdims))
 
     @property
@@ -288,6 +312,8 @@ class sptenmat(Value):
         return matrix
 
     def full(self) -> tenmat:
+        if not self.tshape:
+            return tenmat()
         return tenmat(
             self._as_matrix().to_tensor().data, self.rdims, self.cdims, self.tshape, copy=False
         )

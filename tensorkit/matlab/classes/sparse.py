@@ -27,7 +27,8 @@ from tensorkit.tensors.convert import as_tensor
 class sptensor(Entrywise, Multiway):
     """A sparse tensor, from subscripts and values, from a shape alone, or from any other tensor.
 
-    The values of repeated subscripts add up, and zeros are never stored.
+    The values of repeated subscripts add up, unless a reducer follows the shape as in MATLAB.
+    Zeros are never stored.
 
     Examples
     --------
@@ -42,15 +43,18 @@ class sptensor(Entrywise, Multiway):
     vals: Array
 
     def __init__(
-        self, subs: Any = None, vals: Any = None, shape: Any = None, copy: bool = True
+        self, subs: Any = None, vals: Any = None, shape: Any = None, copy: Any = True
     ) -> None:
         if subs is None and vals is None:
             sizes = () if shape is None else arguments.as_size(shape)
             built = self._holding(np.empty((0, len(sizes)), np.int64), np.empty(0), sizes)
         elif subs is None or (vals is None and shape is not None):
             raise ValueError("Give both subs and vals, or neither.")
+        elif vals is None:
+            built = _converted(subs)
         else:
-            built = _converted(subs) if vals is None else self.from_aggregator(subs, vals, shape)
+            reducer = copy if callable(copy) or isinstance(copy, str) else "sum"
+            built = self.from_aggregator(subs, vals, shape, reducer)
         self.__dict__ = vars(built)
 
     @classmethod
@@ -286,13 +290,21 @@ class sptensor(Entrywise, Multiway):
             and math.prod(sizes) <= 4 * len(vals)
             and np.isrealobj(vals)
         ):
-            sums = np.bincount(
-                indexing.linear_indices(subs, self.shape, kept), vals, math.prod(sizes)
-            )
-            return holding(
-                sums.astype(vals.dtype, copy=False).reshape(sizes, order="F")
-            ).to_sptensor()
+            # With the last mode fastest, the entries come in the constructor's order.
+            sums = np.bincount(indexing.linear_indices(subs, self.shape, kept[::-1]), vals)
+            sums = sums.astype(vals.dtype, copy=False)
+            at = np.flatnonzero(sums != 0)
+            found = np.empty((len(at), len(kept)), np.int64, "F")
+            indexing.spread(at, sizes[::-1], list(found.T)[::-1])
+            return self._holding(found, sums[at], sizes)
         return self._holding(*listed.aggregated(subs.T[kept].T, vals, sizes, reducer), sizes)
+
+    @arguments.options(matrices="matrix")
+    def ttm(
+        self, matrix: Any, dims: Any = None, exclude_dims: Any = None, transpose: bool = False
+    ) -> Any:
+        """As `tensor.ttm`. The result is dense if more than half of it is nonzero."""
+        return super().ttm(matrix, dims, exclude_dims, transpose)
 
     def _ttm(self, rights: dict[int, Array]) -> Any:
         indices, values, shape = self._for_kernels()
@@ -343,7 +355,7 @@ def _converted(source: Any) -> sptensor:
         return source.to_sptensor()
     if isinstance(source, Value):
         return ttb.tensor(source).to_sptensor()
-    if isinstance(source, tuple):
+    if isinstance(source, tuple | list | np.ndarray) and np.ndim(source) == 1:
         return sptensor(shape=source)
     tensor = as_tensor(source, "The source")
     if isinstance(tensor, SparseTensor):

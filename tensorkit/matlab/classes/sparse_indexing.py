@@ -49,7 +49,7 @@ def read_block(subs: Array, vals: Array, block: Block) -> tuple[Array, Array]:
 
 
 def assign(x: "ttb.sptensor", key: Any, value: Any) -> None:
-    where = indexing.parse(key, x.shape, may_grow=True)
+    where = indexing.place_for(value, key, x.shape)
     subs = np.zeros((x.nnz, len(where.shape)), np.int64, "F")
     subs[:, : x.ndims] = x.subs
     kept = np.ones(x.nnz, bool)

@@ -4,6 +4,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
 import tensorkit.matlab as ttb
 from tensorkit._types import Array, Shape
 from tensorkit.matlab.classes.base import Multiway, shown, size_text

@@ -46,6 +46,10 @@ class symktensor(Multiway):
             source, more = draw(rank), (draw((more[0].shape[0], rank)), more[0].ndims)
         if isinstance(more[0], symktensor):
             more = more[0].m, more[0].ncomponents, *more[1:]
+        if len(more) not in (2, 2 + is_number(more[0])):
+            raise TypeError(
+                "symktensor takes weights, a matrix and an order; or a vector, an order and a rank."
+            )
         if is_number(more[0]):
             order, rank, nolambda = (*more, False)[:3]
             vector = np.append(np.ones(rank * nolambda), as_array(source, "The vector"))
@@ -156,7 +160,9 @@ class symktensor(Multiway):
     def ttsv(self, vector: Any, skip_dim: int | None = None) -> Any:
         """As `tensor.ttsv`. With three modes or more left, it gives a `symktensor`."""
         kept = 0 if skip_dim is None else arguments.as_one_mode(skip_dim, self.m, "skip_dim") + 1
-        weights = self.weights * (as_array(vector, "vector").ravel() @ self.u) ** (self.m - kept)
+        if len(x := as_array(vector, "vector").ravel()) != len(self.u):
+            raise ValueError(f"vector has length {len(x)}, but the tensor has shape {self.shape}.")
+        weights = self.weights * (x @ self.u) ** (self.m - kept)
         if not kept:
             return weights.sum().item()
         rest = symktensor(weights, self.u, kept)
@@ -183,8 +189,8 @@ class symktensor(Multiway):
     ) -> Setup:
         """Prepare `fg`, with the options of `cp_sym`. `fast` changes no result."""
         self._require_same_shape(A, "fg_setup")
-        if isinstance(A, ttb.tensor) and not A.issymmetric():
-            raise ValueError("A must be symmetric. Use A.symmetrize().")
+        if not _is_symmetric(A):
+            raise ValueError("A must be symmetric. Use A.full().symmetrize().")
         if unique or weights is not None or not fast:
             subs = symmetry.distinct_subscripts(self.m, len(self.u))
             if weights is None:
@@ -230,6 +236,21 @@ def implicit_objective(A: Multiway, squared_norm: float) -> Objective:
         whole = A.to_tensor() if isinstance(A, ttb.symtensor) else A
         times = lambda factor: whole.mttkrp([factor] * A.ndims, 0)  # noqa: E731
     return partial(symmetric.implicit_error, times, squared_norm, A.ndims)
+
+
+def _is_symmetric(A: Multiway) -> bool:
+    if isinstance(A, ttb.sptensor):
+        # An exchange and a rotation generate every order of the modes.
+        orders = [1, 0, *range(2, A.ndims)], [*range(1, A.ndims), 0]
+        return A.ndims < 2 or all(A.permute(order).isequal(A) for order in orders)
+    if isinstance(A, ttb.tensor | ttb.symtensor | symktensor):
+        return A.issymmetric()
+    if isinstance(A, ttb.ktensor) and A.issymmetric():
+        return True
+    # Multiplying a model out rounds each entry differently.
+    whole = A.to_tensor()
+    rounding = 100 * np.finfo(whole.data.dtype).eps * whole.norm()
+    return bool((whole - whole.symmetrize()).norm() <= rounding)
 
 
 def _vector(table: Array, nolambda: bool) -> Array:

@@ -76,19 +76,24 @@ class ttensor(Factored):
         return self._of(core=core, factor_matrices=factors) if factors else core
 
     def reconstruct(self, samples: Any = None, modes: Any = None) -> "ttb.tensor":
-        """Part of the full tensor: for each mode named, some indices or a matrix to multiply by."""
+        """Part of the full tensor: for each mode named, some indices or a matrix to multiply by.
+
+        None, or an empty list, keeps the whole mode.
+        """
         if samples is None:
             if modes is not None:
                 raise ValueError("reconstruct was given modes, but no samples.")
             return self.to_tensor()
         chosen = arguments.selected_modes(self.ndims, modes)
         is_one = not isinstance(samples, list | tuple) or (
-            len(chosen) == 1 and is_number(samples[0])
+            len(chosen) == 1 and (not samples or is_number(samples[0]))
         )
         if len(listed := [samples] if is_one else samples) != len(chosen):
             raise ValueError(f"There are {len(listed)} samples for the modes {chosen}.")
         factors = list(self.factor_matrices)
-        for mode, sample in zip(chosen, map(np.asarray, listed), strict=True):
+        for mode, given in zip(chosen, listed, strict=True):
+            if given is None or not (sample := np.asarray(given)).size:
+                continue
             if sample.ndim == 2 and sample.shape[1] == self.shape[mode]:
                 factors[mode] = sample @ factors[mode]
             else:
