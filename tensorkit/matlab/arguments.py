@@ -3,6 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable, Mapping
+from itertools import chain, repeat
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -31,7 +32,8 @@ def as_integers(values: Any, name: str) -> list[int]:
 
 
 def _whole(number: Any) -> Any:
-    return int(number) if isinstance(number, float) and number.is_integer() else number
+    is_whole = isinstance(number, float) and number.is_integer() and abs(number) < 2**63
+    return int(number) if is_whole else number
 
 
 def as_size(shape: Any) -> Shape:
@@ -161,17 +163,26 @@ def takes_two(function: Callable[..., Any]) -> bool:
 
 
 def options(*known: str, **aliases: str) -> Callable[[F], F]:
-    """Take keywords in any letter case, and under `aliases`. `known` are those of ``**rest``."""
+    """Take keywords in any letter case, and under `aliases`. `known` are those of ``**rest``.
+
+    As in MATLAB, they may come in a last argument that is a dict, and 1e3 is a count.
+    """
 
     def decorate(function: F) -> F:
         parameters = inspect.signature(function).parameters.values()
         listed = [p.name for p in parameters if p.kind < p.VAR_KEYWORD] + list(known)
         names = {name.lower(): name for name in listed} | {k.lower(): v for k, v in aliases.items()}
+        counts = {p.name for p in parameters if p.annotation in (int, int | None)} | set(known)
+
+        def as_given(name: str, value: Any) -> Any:
+            return _whole(value) if name in counts else value
 
         @functools.wraps(function)
         def call(*arguments: Any, **given: Any) -> Any:
-            chosen = {}
-            for spelling, value in given.items():
+            chosen, pairs = {}, list(given.items())
+            if arguments and isinstance(arguments[-1], dict):
+                arguments, pairs = arguments[:-1], [*arguments[-1].items(), *pairs]
+            for spelling, value in pairs:
                 if (name := names.get(spelling.lower())) is None:
                     raise TypeError(
                         f"{function.__name__} has no option {spelling!r}. "
@@ -179,8 +190,8 @@ def options(*known: str, **aliases: str) -> Callable[[F], F]:
                     )
                 if name in chosen:
                     raise TypeError(f"{function.__name__} was given the option {name!r} twice.")
-                chosen[name] = value
-            return function(*arguments, **chosen)
+                chosen[name] = as_given(name, value)
+            return function(*map(as_given, chain(listed, repeat("")), arguments), **chosen)
 
         return cast(F, call)
 

@@ -13,7 +13,14 @@ from tensorkit._checks import as_choice, as_integer, as_nonnegative
 from tensorkit._entries.lookup import distinct_cells
 from tensorkit._types import Array, Shape
 from tensorkit.matlab import streams
-from tensorkit.matlab.arguments import as_integers, as_size, equal_modes, options, with_defaults
+from tensorkit.matlab.arguments import (
+    as_integers,
+    as_size,
+    equal_modes,
+    options,
+    takes_two,
+    with_defaults,
+)
 from tensorkit.matlab.constructors import orthonormal_columns
 
 _TRIES = 100
@@ -68,8 +75,12 @@ class MissingData:
     def get_pattern(self, shape: Shape, source: Any = np.random) -> Any:
         """None if nothing is missing. Every slice keeps an entry."""
         if self.missing_pattern is not None:
-            is_tensor = isinstance(self.missing_pattern, ttb.tensor | ttb.sptensor)
-            return self.missing_pattern.copy() if is_tensor else ttb.tensor(self.missing_pattern)
+            if self.missing_ratio:
+                raise ValueError("Give missing_ratio or missing_pattern, not both.")
+            if (sizes := np.shape(self.missing_pattern)) != tuple(shape):
+                raise ValueError(f"The pattern has shape {sizes}, but the problem has {shape}.")
+            is_sparse = self.sparse_model or isinstance(self.missing_pattern, ttb.sptensor)
+            return (ttb.sptensor if is_sparse else ttb.tensor)(self.missing_pattern)
         if as_nonnegative(self.missing_ratio, "The share missing") >= 1:
             raise ValueError(f"The share missing must be below 1, but is {self.missing_ratio}.")
         if not self.missing_ratio:
@@ -107,7 +118,12 @@ def create_problem(
     if problem_params is not None:
         with_defaults(given, {}, "a problem that is given as an object")
         return _made(problem_params, missing_params or MissingData(), streams.stream())[:2]
-    params: dict[str, Any] = _DEFAULTS | given
+    if missing_params is not None:
+        raise TypeError("missing_params goes with problem_params. With options, use M.")
+    params: dict[str, Any] = _DEFAULTS | {
+        name: value for name, value in given.items() if not (isinstance(value, list) and not value)
+    }
+    _refuse_idle_options(params)
     source = streams.stream(params["State"])
     params["State"] = source.get_state()
     common = [
@@ -126,12 +142,26 @@ def create_problem(
     missing = (
         MissingData(params["M"], None, params["Sparse_M"])
         if is_share
-        else MissingData(0, params["M"])
+        else MissingData(0, params["M"], params["Sparse_M"])
     )
     solution, data, pattern = _made(problem, missing, source)
     return {"Soln": solution, "Data": data} | (
         {} if pattern is None else {"Pattern": pattern}
     ), params
+
+
+def _refuse_idle_options(params: dict[str, Any]) -> None:
+    """Defaults pass, so that the options that come back can be given again."""
+    if (solution := params["Soln"]) is not None:
+        why, idle = "a given Soln", ["Symmetric", *(n for n in params if n.endswith("_Generator"))]
+        if as_size(params["Size"]) not in (_DEFAULTS["Size"], solution.shape):
+            raise ValueError(f"Size={params['Size']}, but Soln has shape {solution.shape}.")
+    else:
+        why = f"Type={params['Type']!r}"
+        idle = ["Core_Generator" if params["Type"].lower() == "cp" else "Lambda_Generator"]
+    for name in idle:
+        if not (isinstance(params[name], str | None) and params[name] == _DEFAULTS[name]):
+            raise TypeError(f"The option {name!r} does not apply to {why}.")
 
 
 def _made(problem: Problem, missing: MissingData, source: Any) -> tuple[Any, Any, Any]:
@@ -183,6 +213,8 @@ def _solution(problem: CPProblem | TuckerProblem, source: Any) -> Any:
             factors[mode] = factors[group[0]]
     if isinstance(problem, CPProblem):
         return ttb.ktensor(factors, generator_of(problem.weight_generator, source)((ranks[0], 1)))
+    if len(ranks) != 2 and str(problem.core_generator).lower() == "orthogonal":
+        raise ValueError("Core_Generator cannot be 'orthogonal', which makes only matrices.")
     core = ttb.tensor(generator_of(problem.core_generator, source)(tuple(ranks)), ranks)
     return ttb.ttensor(core if groups is None else core.symmetrize(groups), factors)
 
@@ -197,7 +229,11 @@ def generator_of(kind: Any, source: Any) -> Callable[[Any], Array]:
         "stochastic": stochastic,
     }
     named["orthogonal"] = partial(orthonormal_columns, source)
-    return kind if callable(kind) else named[as_choice(str(kind).lower(), "A generator", named)]
+    if not callable(kind):
+        return named[as_choice(str(kind).lower(), "A generator", named)]
+    # MATLAB's generators take the rows and the columns, and pyttb's a shape.
+    takes_sizes = kind in (np.random.rand, np.random.randn) or takes_two(kind)
+    return (lambda shape: kind(*shape)) if takes_sizes else kind
 
 
 def _counts(solution: Any, wanted: float, source: Any) -> tuple["ttb.ktensor", "ttb.sptensor"]:
@@ -271,6 +307,7 @@ def create_problem_binary(
     loprob: float = 0.01,
     hiprob: float = 0.9,
     density: float | None = None,
+    spgen: bool = False,
     Mtrue: Any = None,
     verbosity: int = 1,
     state: Any = None,
@@ -282,6 +319,10 @@ def create_problem_binary(
     """
     source, shape, rank = streams.stream(state), as_size(sz), as_integer(R, "R")
     info = {"state": source.get_state()}
+    if spgen:
+        raise ValueError("spgen=True is not supported: every cell is drawn.")
+    if Mtrue is not None and Mtrue.shape != shape:
+        raise ValueError(f"Mtrue has shape {Mtrue.shape}, but sz is {shape}.")
     if not 0 <= loprob <= hiprob < 1:
         raise ValueError("The probabilities must satisfy 0 ≤ loprob ≤ hiprob < 1.")
     if Mtrue is None:

@@ -1,7 +1,8 @@
 """The Toolbox's text files, and its objects in .mat files."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 import tensorkit.matlab as ttb
 from tensorkit._checks import as_array, as_integer
+from tensorkit._types import Shape
 from tensorkit.io import mat, tns, toolbox
 from tensorkit.io.mat import Object
 from tensorkit.io.toolbox import Fields, row
@@ -52,6 +54,11 @@ def export_data(
         )
     kind = "matrix" if isinstance(data, np.ndarray) else type(data).__name__
     base = as_integer(index_base, "index_base", 0)
+    for name, form in ("fmt_data", fmt_data), ("fmt_weights", fmt_weights):
+        try:
+            (form or "%g") % 1.0
+        except (TypeError, ValueError):
+            raise ValueError(f"{name} must format one number, like '%g', not {form!r}.") from None
     tns.write(Path(filename), kind, content, fmt_data or "%.16e", fmt_weights or "%.16e", base)
 
 
@@ -83,26 +90,53 @@ def _built(stored: Object) -> Any:
         case "ktensor":
             return ttb.ktensor(*fields.components()[::-1])
         case "ttensor":
-            return ttb.ttensor(fields["core"], fields.factors(np.shape(fields["core"])))
+            if not isinstance(core := fields["core"], ttb.Multiway | np.ndarray):
+                raise fields.error("core", "must be a tensor")
+            return ttb.ttensor(core, fields.factors(core.shape))
         case "tenmat":
-            modes = fields.integers("rindices", 1), fields.integers("cindices", 1)
-            return ttb.tenmat(fields.array("data"), *modes, fields.integers("tsize"))
+            layout, data = _layout(fields, "rindices", "cindices"), fields.array("data")
+            if data.shape != (shape := ttb.sptenmat(None, None, *layout).shape):
+                raise fields.error("data", f"has shape {data.shape}, but should have {shape}")
+            return ttb.tenmat(data, *layout) if layout[2] else ttb.tenmat()
         case "sptenmat":
-            layout = (
-                fields.integers("rdims", 1),
-                fields.integers("cdims", 1),
-                fields.integers("tsize"),
-            )
+            layout = _layout(fields, "rdims", "cdims")
             return ttb.sptenmat(
                 *fields.entries(ttb.sptenmat(None, None, *layout).shape)[:2], *layout
             )
         case "sumtensor":
-            return ttb.sumtensor(fields.cell("part"))
+            parts = fields.cell("part")
+            with _blaming(fields, "part"):
+                return ttb.sumtensor(parts)
         case "symtensor":
-            return ttb.symtensor(fields.array("val"), fields.integer("m"), fields.integer("n"))
+            values, order, size = fields.array("val"), _count(fields, "m"), _count(fields, "n")
+            with _blaming(fields, "val"):
+                return ttb.symtensor(values, order, size)
         case "symktensor":
-            return ttb.symktensor(fields.array("lambda"), fields.array("u"), fields.integer("m"))
+            weights, factor, order = fields.array("lambda"), fields.array("u"), _count(fields, "m")
+            with _blaming(fields, "u"):
+                return ttb.symktensor(weights, factor, order)
     return stored.fields
+
+
+def _layout(fields: Fields, rows: str, columns: str) -> tuple[Shape, Shape, Shape]:
+    sides, shape = (fields.integers(rows, 1), fields.integers(columns, 1)), fields.integers("tsize")
+    if sorted(sides[0] + sides[1]) != list(range(len(shape))):
+        raise fields.error(rows, f"and {columns!r} must hold each of 1 to {len(shape)} once")
+    return *sides, shape
+
+
+def _count(fields: Fields, name: str) -> int:
+    if not (number := fields.integer(name)):
+        raise fields.error(name, "must be at least 1")
+    return number
+
+
+@contextmanager
+def _blaming(fields: Fields, name: str) -> Iterator[None]:
+    try:
+        yield
+    except (TypeError, ValueError) as error:
+        raise fields.error(name, f"does not fit: {str(error).rstrip('.')}") from error
 
 
 def _taken_apart(x: Any) -> Any:

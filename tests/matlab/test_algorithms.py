@@ -25,7 +25,7 @@ def counts():
         np.repeat([[1, 0.1], [0.1, 1]], size // 2, axis=0) * np.linspace(1, 2, size)[:, None]
         for size in SHAPE
     ]
-    return planted(Soln=ttb.ktensor(factors), Sparse_Generation=3000)
+    return ttb.create_problem(Soln=ttb.ktensor(factors), Sparse_Generation=3000)[0]
 
 
 def near(truth):
@@ -251,3 +251,72 @@ def test_printing_follows_printitn(capsys):
 def test_what_cannot_be_honoured_is_refused_by_name(call, message):
     with pytest.raises((TypeError, ValueError), match=message):
         call(ttb.tenrand((3, 3, 3)))
+
+
+def test_options_come_in_a_dict_and_counts_as_floats():
+    X = planted()["Data"]
+    assert ttb.cp_als(X, 2.0, {"Tol": 0, "maxiters": 3e0}, printitn=False)[2]["iters"] == 3
+    assert ttb.cp_wopt(X, X != 0, 2, opt_options={"maxits": 2e0})[2]["OptOut"].nit == 2
+    with pytest.raises(TypeError, match="'tolerance'"):
+        ttb.cp_nmu(X, 2, {"tolerance": 1})
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("cp_apr", {"maxiters": 2, "init": ttb.ktensor([np.eye(n, 2) + 1 for n in SHAPE])}),
+        ("cp_arls", {"maxepochs": 2}),
+        ("cp_arls_lev", {"maxepochs": 2, "nsamplsq": 50, "nsampfit": 50, "init": "RRF"}),
+    ],
+)
+def test_params_replay_a_run(name, options):
+    X, fit = counts()["Data"].full(), getattr(ttb, name)
+    M, _, out = fit(X, 2, **options, **QUIET)
+    assert fit(X, 2, **out["params"])[0].isequal(M)
+
+
+def test_starts_of_other_kinds():
+    X = ttb.tenrand((3, 3, 3)).symmetrize()
+    model = ttb.hosvd(X, 0, 0, ranks=[2, 2, 2]).to_tensorkit()
+    assert np.array_equal(ttb.tucker_als(X, 2, init=model, **QUIET)[1][1], model.factors[1])
+    assert ttb.cp_als(X, 2, init=ttb.symktensor(2, X), **QUIET)[1].issymmetric()
+    assert ttb.cp_als(X, 1, init=[np.ones(3)] * 3, **QUIET)[0].ncomponents == 1
+
+
+@pytest.mark.parametrize("kind", [ttb.sptensor, lambda X: ttb.hosvd(X, 0, 0)])
+def test_cp_sym_needs_symmetry_in_any_class(kind):
+    X = ttb.tenrand((2, 2, 2))
+    assert ttb.cp_sym(kind(X.symmetrize()), 1)[0].shape == X.shape
+    with pytest.raises(ValueError, match="symmetric"):
+        ttb.cp_sym(kind(X), 1)
+
+
+def test_gcp_opt_heeds_iprint_and_lower(capsys):
+    X = ttb.tenrand((3, 4, 2))
+    ttb.gcp_opt(X, 1, Objectives.GAUSSIAN, LBFGSB(maxiter=2, iprint=1), **QUIET)
+    assert "Iter" in capsys.readouterr().out
+    with pytest.raises(ValueError, match="lower=-1"):
+        ttb.gcp_opt(X, 1, type="rayleigh", lower=-1)
+
+
+def test_create_problem_in_matlab_spelling():
+    info = planted(Factor_Generator=lambda m, n: np.ones((m, n)), Symmetric=[], Soln=[])
+    assert (info["Soln"].U[1] == 1).all()
+    pattern = ttb.tenrand(SHAPE) < 0.5
+    assert planted(M=pattern, Sparse_M=True)["Data"].ones().isequal(pattern)
+
+
+@pytest.mark.parametrize(
+    ("options", "named"),
+    [
+        ({"missing_params": MissingData(0.5)}, "missing_params"),
+        ({"Type": "Tucker", "Lambda_Generator": "randn"}, "Lambda_Generator"),
+        ({"Type": "Tucker", "Core_Generator": "orthogonal"}, "Core_Generator"),
+        ({"Soln": ttb.ktensor([np.eye(3)] * 3), "Symmetric": [0, 1]}, "Symmetric"),
+        ({"Soln": ttb.ktensor([np.eye(2)] * 3)}, "Size"),
+        ({"M": np.ones((2, 2))}, "pattern"),
+    ],
+)
+def test_create_problem_refuses_what_would_have_no_effect(options, named):
+    with pytest.raises((TypeError, ValueError), match=named):
+        ttb.create_problem(Size=[3, 3, 3], **options)

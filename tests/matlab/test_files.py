@@ -124,3 +124,33 @@ def test_format_73(tmp_path):
     write_format_73(tmp_path / "new.mat")
     read = ttb.load(tmp_path / "new.mat")
     assert (read["X"].isequal(X), read["K"].isequal(K), read["note"]) == (True, True, "hi")
+
+
+@pytest.mark.parametrize(
+    ("classname", "fields", "named"),
+    [
+        ("tenmat", {"tsize": [2, 2], "rindices": 3, "cindices": 1, "data": np.eye(2)}, "rindices"),
+        ("tenmat", {"tsize": [2, 2], "rindices": 2, "cindices": 1, "data": np.eye(3)}, "data"),
+        ("sptenmat", {"tsize": [2, 2], "rdims": 1, "cdims": 1, "subs": [], "vals": []}, "rdims"),
+        ("ttensor", {"core": "text", "u": [np.eye(2)]}, "core"),
+        ("sumtensor", {"part": [np.eye(2)]}, "part"),
+        ("symtensor", {"val": np.ones(2), "m": 2, "n": 2}, "val"),
+        ("symktensor", {"lambda": np.ones(2), "u": np.eye(3), "m": 2}, "u"),
+        ("symktensor", {"lambda": np.ones(2), "u": np.eye(2), "m": 0}, "m"),
+    ],
+)
+def test_fields_that_disagree_are_named(tmp_path, classname, fields, named):
+    ttb.save(tmp_path / "a.mat", X=mat.Object(classname, fields))
+    with pytest.raises(ValueError, match=f"field '{named}' of the {classname}"):
+        ttb.load(tmp_path / "a.mat")
+
+
+@pytest.mark.parametrize("name", ["tensor", "sptensor", "tenmat", "sptenmat"])
+def test_empty_objects_come_back(tmp_path, name):
+    ttb.save(tmp_path / "a.mat", X=(empty := getattr(ttb, name)()))
+    assert ttb.load(tmp_path / "a.mat")["X"].isequal(empty)
+
+
+def test_a_bad_format_is_named(tmp_path):
+    with pytest.raises(ValueError, match="fmt_data"):
+        ttb.export_data(X, tmp_path / "a.tns", fmt_data="g")

@@ -118,3 +118,29 @@ def test_npls_predicts_new_samples(known):
     assert_close(ttb.npred(x[::2], 2, *model)[0], predicted[..., 1])
     assert_close(ttb.npred(x[1::2], 2, *model)[0], y[1::2], 0.2)
     assert_close(ttb.nshape(NOISY) @ coefficients[1], ttb.npred(NOISY, 2, *model)[0])
+
+
+def test_zero_stands_for_an_array_that_is_left_out():
+    assert ttb.parafac(NOISY, 2, 0, 0, 0, 0, 0)[2] == pytest.approx(ttb.parafac(NOISY, 2)[2])
+    assert ttb.tucker(NOISY, 2, 0, 0, 0, 0, 0)[2] == pytest.approx(ttb.tucker(NOISY, 2)[2])
+
+
+def test_tucker_reads_an_unfolded_core_by_columns():
+    pattern = np.zeros((2, 2, 2))
+    pattern[0, 1, 0] = pattern[1, 0, 1] = 1
+    core = ttb.tucker(NOISY, 2, [], [], ttb.nshape(pattern, 0))[1]
+    assert np.array_equal(core != 0, pattern)
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda: ttb.tucker(NOISY, 2, [], [], 1), "ConstrG"),
+        (lambda: ttb.tucker(NOISY, 2, G=np.ones((2, 2, 2))), "Factors"),
+        (lambda: ttb.tucker(NOISY, 2, [0, 10]), "Options"),
+        (lambda: ttb.nprocess(NOISY, [1, 0, 0], 0, reverse=2), "reverse"),
+    ],
+)
+def test_arguments_with_no_effect_are_refused(call, named):
+    with pytest.raises(ValueError, match=named):
+        call()

@@ -180,11 +180,12 @@ def cp_arls(
     if not isinstance(X := as_input(X), ttb.tensor):
         raise TypeError(f"cp_arls takes a dense tensor, not a {type(X).__name__}. Use cp_arls_lev.")
     usual = math.ceil(10 * as_integer(R, "R") * max(math.log2(R), 1))
-    params |= {
-        "nsamplsq": usual if nsamplsq is None else nsamplsq,
-        "truefit": "iter" if truefit else "never",
-    }
-    return _sampled("cp_arls", "mixed" if mix else "uniform", params)
+    if isinstance(truefit, str):
+        raise TypeError(f"truefit must be True or False in cp_arls, but is {truefit!r}.")
+    params["nsamplsq"] = usual if nsamplsq is None else nsamplsq
+    return _sampled(
+        "cp_arls", "mixed" if mix else "uniform", "iter" if truefit else "never", params
+    )
 
 
 @options()
@@ -205,10 +206,10 @@ def cp_arls_lev(
     state: Any = None,
 ) -> Outputs:
     """`cp_arls` with fibres drawn by their leverage scores. It takes sparse tensors too."""
-    return _sampled("cp_arls_lev", "leverage", dict(locals()))
+    return _sampled("cp_arls_lev", "leverage", truefit, dict(locals()))
 
 
-def _sampled(name: str, sampling: str, params: dict[str, Any]) -> Outputs:
+def _sampled(name: str, sampling: str, truefit: str, params: dict[str, Any]) -> Outputs:
     X, rank, init = as_input(params.pop("X")), params.pop("R"), params["init"]
     data, source = as_complete_data(X, name, _HOLES), streams.stream(params["state"])
     params["state"], modes = (
@@ -216,7 +217,7 @@ def _sampled(name: str, sampling: str, params: dict[str, Any]) -> Outputs:
         as_permutation(params["dimorder"], X.ndims, "dimorder"),
     )
     if isinstance(init, str) and init.upper() == "RRF":
-        init = [ttb.sptensor(X).rrf(mode, rank) for mode in range(X.ndims)]
+        init = [ttb.sptensor(X)._random_range(mode, rank, source) for mode in range(X.ndims)]
     start, rng = (
         cp_start(X, rank, init, {"random": source.random_sample}, modes[0]),
         streams.generator(source),
@@ -225,7 +226,7 @@ def _sampled(name: str, sampling: str, params: dict[str, Any]) -> Outputs:
         as_integer(params[key], key)
         for key in ("nsamplsq", "epoch", "maxepochs", "newitol", "nsampfit")
     )
-    truefit = as_choice(params["truefit"], "truefit", ("never", "final", "iter"))
+    as_choice(truefit, "truefit", ("never", "final", "iter"))
 
     def true_error(model: CPModel) -> float:
         return 1 - fit_of(data, data.squared_residual(model))

@@ -109,7 +109,9 @@ def _loss(objective: Any, func: Any, grad: Any, lower: float | None) -> tuple[Lo
     if objective is None or func or grad:
         raise TypeError("Give the loss either by its type, or by both func and grad.")
     loss = as_loss(objective)
-    return loss, lower_bound(loss) if lower is None else max(float(lower), lower_bound(loss))
+    if lower is not None and lower < lower_bound(loss):
+        raise ValueError(f"lower={lower}, but this loss is defined from {lower_bound(loss)} up.")
+    return loss, lower_bound(loss) if lower is None else float(lower)
 
 
 def _optimizer(given: Any, settings: dict[str, Any]) -> LBFGSB | SGD:

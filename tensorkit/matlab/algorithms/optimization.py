@@ -16,7 +16,7 @@ from tensorkit.data import Data, as_complete_data, as_real_data, require_real
 from tensorkit.losses import Gaussian
 from tensorkit.matlab import streams
 from tensorkit.matlab.algorithms.shared import Printer, arranged, as_input, cp_start
-from tensorkit.matlab.arguments import options, with_defaults
+from tensorkit.matlab.arguments import as_integers, options, with_defaults
 from tensorkit.matlab.classes.base import Multiway
 from tensorkit.matlab.classes.symmetric_kruskal import implicit_objective
 from tensorkit.solvers.gradient.objectives import Objective, factors_of, squared_error, summed_loss
@@ -144,8 +144,11 @@ def cp_opt(
 def _lbfgsb_settings(
     given: Mapping[str, Any] | None, name: str, **defaults: float
 ) -> dict[str, Any]:
-    chosen = with_defaults(given or {}, {"maxIts": 10_000, "m": 5, **defaults}, name)
-    most = as_integer(chosen["maxIts"], "maxIts")
+    defaults = {"maxIts": 10_000, "m": 5, **defaults}
+    names = {key.lower(): key for key in defaults}
+    spelled = {names.get(key.lower(), key): value for key, value in (given or {}).items()}
+    chosen = with_defaults(spelled, defaults, name)
+    most = as_integer(as_integers(chosen["maxIts"], "maxIts")[0], "maxIts")
     return {
         "maxiter": most,
         "maxfun": 50 * most,

@@ -50,7 +50,9 @@ def cp_apr(
     algorithm = as_choice(str(algorithm).lower(), "algorithm", METHODS)
     own = with_defaults(own, _DEFAULTS[algorithm], f"algorithm={algorithm!r}")
     params = {
-        name: value for name, value in locals().items() if name not in ("input_tensor", "own")
+        name: value
+        for name, value in locals().items()
+        if name not in ("input_tensor", "rank", "own")
     } | own
     X, tol, began = as_input(input_tensor), as_nonnegative(stoptol, "stoptol"), time.perf_counter()
     counts = Counts(as_complete_data(X, "cp_apr", "Use gcp_opt with a mask."))

@@ -33,7 +33,7 @@ class Printer:
     """Prints a title, every `every`-th iteration and the last, and a summary; or, at 0, nothing."""
 
     def __init__(self, title: str, every: int) -> None:
-        self.every = as_integer(every, "printitn", -math.inf)
+        self.every = every if type(every) is bool else as_integer(every, "printitn", -math.inf)
         self.say(f"\n{title}:")
 
     def say(self, text: str) -> None:
@@ -65,17 +65,25 @@ def fit_of(data: Data, squared_residual: float) -> float:
     return 1 - math.sqrt(max(squared_residual, 0) / (data.squared_norm or 1))
 
 
+def listed_factors(init: Any) -> Any:
+    if isinstance(init, ttb.symktensor):
+        return [init.u] * init.m
+    return getattr(init, "factor_matrices", getattr(init, "factors", init))
+
+
 def given_factors(
     init: Any, shape: Shape, ranks: Sequence[int], unused: int | None = None
 ) -> list[Any]:
     """Copies of a start that is a list or a model. That of mode `unused` may be anything."""
-    factors = getattr(init, "factor_matrices", getattr(init, "factors", init))
+    factors = listed_factors(init)
     if not isinstance(factors, list | tuple) or len(factors) != len(shape):
         raise ValueError(f"init must be a name, a ktensor, or a list of {len(shape)} matrices.")
     checked: list[Any] = []
     for mode, (factor, wanted) in enumerate(
         zip(factors, zip(shape, ranks, strict=True), strict=True)
     ):
+        if wanted[1] == 1 and np.shape(factor) == wanted[:1]:
+            factor = np.reshape(factor, wanted)
         if mode == unused and np.shape(factor) != wanted:
             checked.append(np.zeros(wanted))
             continue

@@ -18,6 +18,7 @@ from tensorkit.matlab.algorithms.shared import (
     as_input,
     fit_of,
     given_factors,
+    listed_factors,
     until_fit_settles,
 )
 from tensorkit.matlab.arguments import as_integers, as_permutation, options
@@ -89,7 +90,7 @@ def tucker_als(
     factors = given_factors(init, X.shape, ranks, modes[0])
     start = [
         None if given is None else f.copy()
-        for f, given in zip(factors, getattr(init, "U", init), strict=True)
+        for f, given in zip(factors, listed_factors(init), strict=True)
     ]
     sweeps = _sweeps(data, TuckerModel(np.zeros(ranks), factors).astype(data.dtype), modes)
     model, fit, n_sweeps = until_fit_settles(

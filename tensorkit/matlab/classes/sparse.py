@@ -217,7 +217,7 @@ class sptensor(Entrywise, Multiway):
         return (
             comparable
             and other.nnz == self.nnz
-            and np.array_equal(other._at(self.subs), self.vals[:, 0])
+            and (not self.nnz or np.array_equal(other._at(self.subs), self.vals[:, 0]))
         )
 
     def norm(self) -> float:
@@ -270,8 +270,11 @@ class sptensor(Entrywise, Multiway):
 
     def rrf(self, n: int, r: int) -> Array:
         """`r` random combinations of the mode-n fibres, which nearly span the leading ones."""
-        fibres = self.to_sptenmat(n)._with_used_columns()
-        return fibres @ streams.stream().standard_normal((fibres.shape[1], as_integer(r, "r")))
+        return self._random_range(arguments.as_one_mode(n, self.ndims), r, streams.stream())
+
+    def _random_range(self, mode: int, r: int, source: Any) -> Array:
+        fibres = self.to_sptenmat(mode)._with_used_columns()
+        return fibres @ source.standard_normal((fibres.shape[1], as_integer(r, "r")))
 
     def _ttv(self, vectors: dict[int, Array]) -> Any:
         vals = self.vals[:, 0]

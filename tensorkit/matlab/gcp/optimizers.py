@@ -2,7 +2,7 @@
 
 import math
 import time
-from dataclasses import dataclass, replace
+from dataclasses import KW_ONLY, dataclass, replace
 from itertools import islice
 from typing import Any, ClassVar, NamedTuple
 
@@ -28,17 +28,24 @@ class Problem(NamedTuple):
 
 @dataclass
 class LBFGSB:
-    """Left out, `m` is 5 and `pgtol` is 1e-4 times the number of entries."""
+    """Left out, `m` is 5 and `pgtol` is 1e-4 times the number of entries.
+
+    `iprint` takes the place of `printitn`.
+    """
 
     m: int | None = None
     factr: float = 1e7
     pgtol: float | None = None
+    _: KW_ONLY
+    iprint: int | None = None
     maxfun: int | None = None
     maxiter: int = 1000
     callback: Any = None
     maxls: int | None = None
 
     def _solve(self, problem: Problem, printer: Printer) -> tuple[Array, dict[str, Any]]:
+        if self.iprint is not None:
+            printer.every = as_integer(self.iprint, "iprint", -math.inf)
         result = optimize(
             summed_loss(problem.data, problem.loss),
             problem.start,

@@ -15,7 +15,7 @@ from tensorkit.data import as_real_data
 from tensorkit.diagnostics.consistency import balanced_core, superdiagonal
 from tensorkit.matlab import streams
 from tensorkit.matlab.algorithms.shared import given_factors
-from tensorkit.matlab.nway.shared import Settings, is_given, per_mode, refuse_plot
+from tensorkit.matlab.nway.shared import Settings, is_given, is_supplied, per_mode, refuse_plot
 from tensorkit.models.base import phases
 from tensorkit.tensors.convert import as_dense
 
@@ -50,7 +50,7 @@ def parafac(
         per_mode(const, x.ndim, "const", range(6)),
         per_mode(FixMode, x.ndim, "FixMode", (0, 1)),
     )
-    has_load = is_given(OldLoad) and not np.isscalar(OldLoad)
+    has_load = is_supplied(OldLoad, "OldLoad")
     start = (
         given_factors(OldLoad, x.shape, [rank] * x.ndim, fixed.index(0) if 0 in fixed else None)
         if has_load
@@ -70,7 +70,7 @@ def parafac(
         if start is None
         else tk.CPModel(None, [f if f.any() else f + 1 for f in start])
     )
-    weights = np.square(as_dense(Weights, "Weights")) if is_given(Weights) else None
+    weights = np.square(as_dense(Weights, "Weights")) if is_supplied(Weights, "Weights") else None
     options: dict[str, Any] = {
         "constraints": chosen,
         "entry_weights": weights,
@@ -141,7 +141,7 @@ def corcond(
     """Core consistency, over ‖G‖². Also the core G, its standard errors, and the ideal core."""
     refuse_plot(Plot, "Plot")
     x = as_dense(X, "X")
-    if is_given(Weights) and np.ndim(Weights):
+    if is_supplied(Weights, "Weights"):
         raise ValueError("corcond takes no Weights. Mark entries that should not count as NaN.")
     model = ttb.ktensor(Factors, copy=False)._model()
     core, factors = balanced_core(as_real_data(x, "corcond"), model), model.balanced().factors

@@ -36,6 +36,8 @@ def nprocess(
         np.flatnonzero(per_mode(c, x.ndim, name, (0, 1)))[::-1].tolist()
         for c, name in ((Cent, "Cent"), (Scal, "Scal"))
     )
+    if is_given(reverse) and reverse not in (-1, 0, 1):
+        raise ValueError(f"reverse must be 1, or -1 to undo, but is {reverse!r}.")
     is_undoing = is_given(reverse) and reverse == -1
     if is_undoing and ((across and not is_given(mX)) or (within and not is_given(sX))):
         raise ValueError("To undo the preprocessing, pass the mX and sX that it gave.")

@@ -18,6 +18,13 @@ def is_given(value: Any) -> bool:
     return value is not None and (not hasattr(value, "__len__") or len(value) > 0)
 
 
+def is_supplied(value: Any, name: str) -> bool:
+    """For an argument that holds arrays, where 0 also stands for none."""
+    if np.isscalar(value) and value != 0:
+        raise ValueError(f"{name} must hold arrays, or else be 0 or [], but is {value!r}.")
+    return is_given(value) and not np.isscalar(value)
+
+
 def per_mode(codes: Any, order: int, name: str, allowed: Any) -> list[int]:
     listed = as_integers(codes, name) if is_given(codes) else [0]
     listed = listed * order if listed == [0] else listed

@@ -13,7 +13,7 @@ from tensorkit._types import Array
 from tensorkit.matlab import streams
 from tensorkit.matlab.algorithms.shared import given_factors
 from tensorkit.matlab.arguments import as_integers
-from tensorkit.matlab.nway.shared import Settings, is_given, per_mode
+from tensorkit.matlab.nway.shared import Settings, is_supplied, per_mode
 from tensorkit.tensors.convert import as_dense
 
 _RULES: dict[int, list[Any]] = {
@@ -48,10 +48,15 @@ def tucker(
         for mode, (rank, size) in enumerate(zip(asked, x.shape, strict=True))
     ]
     init: Any = "random" if settings.start == 2 else "svd"
-    if is_given(Factors):
+    if settings.start == 10 or settings.scaling != 1:
+        raise ValueError("Options[1]=10 and Options[3]=2 apply to parafac, not to tucker.")
+    has_core = is_supplied(G, "G")
+    if is_supplied(Factors, "Factors"):
         filled = [np.eye(ranks[m]) if m in whole else f for m, f in enumerate(Factors)]
-        core = np.reshape(G, ranks) if is_given(G) else np.zeros(ranks)
+        core = _as_core(G, ranks, "G") if has_core else np.zeros(ranks)
         init = tk.TuckerModel(core, given_factors(filled, x.shape, ranks))
+    elif has_core:
+        raise ValueError("G is the core of a start, and needs its Factors.")
     rng = streams.generator(streams.stream())
     options = {
         "init": init,
@@ -60,21 +65,26 @@ def tucker(
         "callback": settings.watcher(),
         "rng": rng,
     }
-    has_pattern = is_given(ConstrG) and np.ndim(ConstrG) > 0
-    if any(codes) or has_pattern:
+    pattern = _as_core(ConstrG, ranks, "ConstrG") if is_supplied(ConstrG, "ConstrG") else None
+    if any(codes) or pattern is not None:
         chosen: dict[int, Any] = {
             m: [rules.Fixed(np.eye(ranks[m]))] if m in whole else _RULES[code]
             for m, code in enumerate(codes)
         }
-        result = tk.constrained_tucker(
-            x, ranks, chosen, core_pattern=ConstrG if has_pattern else None, **options
-        )
+        result = tk.constrained_tucker(x, ranks, chosen, core_pattern=pattern, **options)
     else:
         result = tk.hooi(x, ranks, **options)
     core, factors = result.model
     core = tk.multi_mode_product(core, [factors[mode] for mode in whole], whole)
     factors = [np.eye(len(f)) if mode in whole else f for mode, f in enumerate(factors)]
     return factors, core, 100 * (1 - result.relative_error**2), result.to_dense()
+
+
+def _as_core(values: Any, ranks: list[int], name: str) -> Array:
+    """It may be unfolded, as MATLAB does it."""
+    if (core := as_dense(values, name)).size != math.prod(ranks):
+        raise ValueError(f"{name} has shape {core.shape}, but the ranks are {ranks}.")
+    return core.reshape(ranks, order="F")
 
 
 def _ranks(given: Any, order: int) -> list[int]:
