@@ -320,3 +320,16 @@ def test_create_problem_in_matlab_spelling():
 def test_create_problem_refuses_what_would_have_no_effect(options, named):
     with pytest.raises((TypeError, ValueError), match=named):
         ttb.create_problem(Size=[3, 3, 3], **options)
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda X: ttb.cp_opt(X, 1, lower=[0, 0]), "lower"),
+        (lambda X: ttb.cp_opt(X, 1, ftol="small"), "ftol"),
+        (lambda X: ttb.eig_sshopm(X, Tol=None), "Tol"),
+    ],
+)
+def test_bad_values_of_options_are_named(call, named):
+    with pytest.raises(TypeError, match=named):
+        call(ttb.tenones((2, 2, 2)))

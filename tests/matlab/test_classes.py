@@ -378,3 +378,15 @@ def test_spellings_of_pyttb():
 def test_reconstruct_keeps_a_mode_with_no_samples():
     T, x = made("ttensor", np.random.default_rng(0), (3, 4, 2))
     assert_close(T.reconstruct([[2, 0], [], None]).data, x[[2, 0]])
+
+
+def test_a_norm_in_the_place_of_sort_is_refused():
+    with pytest.raises(TypeError, match="normtype"):
+        ttb.normalize(ttb.ktensor([np.eye(2)] * 2), None, 1)
+
+
+def test_double_widens_single_precision():
+    X = ttb.tensor(np.eye(2, dtype=np.float32))
+    for value in X, X.to_sptensor(), X.to_tenmat(0), ttb.sumtensor([X]):
+        assert value.double().dtype == np.float64
+    assert X.symmetrize().data.dtype == X.to_tenmat(0).to_tensorkit().dtype == np.float32

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 import tensorkit.matlab as ttb
-from tensorkit._checks import as_array, as_choice, as_integer
+from tensorkit._checks import as_array, as_choice, as_integer, as_nonnegative
 from tensorkit._types import Array
 from tensorkit.matlab import streams
 from tensorkit.matlab.algorithms.shared import Printer
@@ -117,7 +117,7 @@ def _shift(shift: Any, concave: bool | None) -> tuple[int, float | None]:
 def _followed(
     pairs: Iterator[Eigenpair], most: int, tol: float, printer: Printer
 ) -> tuple[list[Eigenpair], int]:
-    trace = [next(pairs)]
+    trace, tol = [next(pairs)], as_nonnegative(tol, "Tol")
     for pair in islice(pairs, as_integer(most, "MaxIts")):
         old, new = trace[-1].value, pair.value
         change = abs(abs(new) - abs(old)) if isinstance(new, complex) else abs(new - old)

@@ -17,7 +17,7 @@ from tensorkit.losses import Gaussian
 from tensorkit.matlab import streams
 from tensorkit.matlab.algorithms.shared import Printer, arranged, as_input, cp_start
 from tensorkit.matlab.arguments import as_integers, options, with_defaults
-from tensorkit.matlab.classes.base import Multiway
+from tensorkit.matlab.classes.base import Multiway, is_number
 from tensorkit.matlab.classes.symmetric_kruskal import implicit_objective
 from tensorkit.solvers.gradient.objectives import Objective, factors_of, squared_error, summed_loss
 from tensorkit.solvers.gradient.quasi_newton import minimize
@@ -68,7 +68,7 @@ def known_entries(X: Multiway, W: Any, method: str) -> Data:
         values = X._at(W.subs)
         known: Any = ObservedTensor(W.subs, values, X.shape)
     else:
-        known = np.where(marks == 1, X.double(), np.nan)
+        known = np.where(marks == 1, X.to_tensor().data, np.nan)
     data = as_real_data(known, method)
     if data.n_unknown != math.prod(X.shape) - np.count_nonzero(marks):
         raise ValueError(f"{method} was given NaN at an entry that the mask marks as known.")
@@ -80,6 +80,9 @@ def _named_starts(source: Any) -> dict[str, Any]:
 
 
 def _bounds(method: str, name: str, lower: float, upper: float) -> tuple[float, float]:
+    for label, bound in ("lower", lower), ("upper", upper):
+        if not is_number(bound):
+            raise TypeError(f"{label} must be one number for all entries, but is {bound!r}.")
     if as_choice(method, name, _METHODS) == "lbfgs" and (lower, upper) != (-math.inf, math.inf):
         raise TypeError(f"lower and upper need {name}='lbfgsb'.")
     return float(lower), float(upper)
@@ -132,8 +135,8 @@ def cp_opt(
         table_of(start),
         bounds,
         Printer("CP_OPT", printitn),
-        ftol=ftol,
-        gtol=gtol,
+        ftol=as_nonnegative(ftol, "ftol"),
+        gtol=as_nonnegative(gtol, "gtol"),
         **settings,
     )
     info = {"f": result.fun, "optout": result, "params": params, "opttime": result.seconds}

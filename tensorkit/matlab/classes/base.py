@@ -68,12 +68,13 @@ class Multiway(Value):
         return self.to_tensor()
 
     def double(self, immutable: bool = False) -> Array:
-        """Every entry, as an array."""
-        return finished(as_array(self.to_tensor().data, "the data"), immutable)
+        """Every entry, as an array in double precision."""
+        values = self.to_tensor().data
+        return finished(values.astype(np.promote_types(values.dtype, float), copy=False), immutable)
 
     def __tensorkit__(self) -> Any:
         """What `tk` functions see. It may share this object's memory."""
-        return self.double()
+        return self.to_tensor().__tensorkit__()
 
     def to_tensorkit(self) -> Any:
         """A copy as an array, a `SparseTensor`, a `CPModel` or a `TuckerModel`."""

@@ -17,7 +17,7 @@ from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
 from tensorkit.matlab import arguments
 from tensorkit.matlab.classes import indexing
-from tensorkit.matlab.classes.base import Multiway, Value, finished, is_number, shown, size_text
+from tensorkit.matlab.classes.base import Multiway, Value, is_number, shown, size_text
 from tensorkit.matlab.classes.matrices import split_modes
 from tensorkit.matlab.classes.operators import Entrywise, calculate
 from tensorkit.tensors.convert import as_dense
@@ -88,10 +88,6 @@ class tensor(Entrywise, Multiway):
 
     def to_tensor(self) -> "tensor":
         return self.copy()
-
-    def double(self, immutable: bool = False) -> Array:
-        values = self.__tensorkit__()
-        return finished(copied(values) if values is self.data else values, immutable)
 
     def to_sptensor(self) -> "ttb.sptensor":
         subs, vals = self.find()
@@ -291,7 +287,7 @@ class tensor(Entrywise, Multiway):
         return all(symmetry.is_symmetric(self.data, group) for group in self._groups(grps))
 
     def symmetrize(self, grps: Any = None) -> "tensor":
-        values = self.double()
+        values = self.copy().__tensorkit__()
         for group in self._groups(grps):
             if not symmetry.is_symmetric(values, arguments.equal_modes(self.shape, group)):
                 values = symmetry.symmetrized(values, group)

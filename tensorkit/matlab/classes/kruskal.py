@@ -171,6 +171,11 @@ class ktensor(Factored):
         Over all modes, a negative weight passes its sign to mode 0. `weight_factor` then moves the
         weights into that mode or, if "all", evenly into every mode.
         """
+        if not isinstance(sort, bool | np.bool_):
+            raise TypeError(
+                f"sort must be True or False, but is {sort!r}. "
+                "For MATLAB's normalize(K, [], p, n), pass normtype=p and mode=n."
+            )
         if isinstance(weight_factor, str) and weight_factor == "sort":
             weight_factor, sort = None, True
         is_spread = isinstance(weight_factor, str) and weight_factor == "all"

@@ -126,10 +126,10 @@ class tenmat(Value):
         return self.data
 
     def to_tensorkit(self) -> Array:
-        return self.double()
+        return copied(self.data)
 
     def double(self, immutable: bool = False) -> Array:
-        return finished(copied(self.data), immutable)
+        return ttb.tensor._of(data=self.data).double(immutable)
 
     def full(self) -> "tenmat":
         return self._with_data(copied(self.data))

@@ -42,8 +42,8 @@ class ttensor(Factored):
 
     def _model(self) -> TuckerModel:
         core = (
-            self.core.__tensorkit__() if isinstance(self.core, ttb.tensor) else self.core.double()
-        )
+            self.core if isinstance(self.core, ttb.tensor) else self.core.full()
+        ).__tensorkit__()
         if self.ndims == 1:
             return TuckerModel(core[:, None], [*self.factor_matrices, np.ones((1, 1), core.dtype)])
         return TuckerModel(core, self.factor_matrices)
