@@ -1,7 +1,16 @@
 """Low-rank structure in data that relates two or more things."""
 
-from tensorkit import constraints, losses, metrics
-from tensorkit.diagnostics import Scaling, core_consistency, factor_match_score, standardize
+from tensorkit import constraints, losses, metrics, plot
+from tensorkit.diagnostics import (
+    RankSelection,
+    Scaling,
+    SliceDiagnostics,
+    core_consistency,
+    factor_match_score,
+    select_rank,
+    slice_diagnostics,
+    standardize,
+)
 from tensorkit.fit import ConvergenceWarning, Decomposition, History, Iteration, Status
 from tensorkit.io import load, save
 from tensorkit.models import CPModel, FactorModel, NeighbourModel, TuckerModel
@@ -29,6 +38,7 @@ from tensorkit.solvers.hooi import hooi
 from tensorkit.solvers.hosvd import hosvd
 from tensorkit.solvers.nonnegative_tucker import nonnegative_tucker
 from tensorkit.solvers.npls import PLSModel, npls
+from tensorkit.solvers.projection import project
 from tensorkit.solvers.ratings import matrix_factorization, pmf
 from tensorkit.solvers.svd import svd
 from tensorkit.solvers.symmetric import symmetric_cp
@@ -50,7 +60,9 @@ __all__ = [
     "NeighbourModel",
     "ObservedTensor",
     "PLSModel",
+    "RankSelection",
     "Scaling",
+    "SliceDiagnostics",
     "SparseTensor",
     "Status",
     "TuckerModel",
@@ -86,8 +98,12 @@ __all__ = [
     "norm",
     "npls",
     "outer",
+    "plot",
     "pmf",
+    "project",
     "save",
+    "select_rank",
+    "slice_diagnostics",
     "standardize",
     "svd",
     "symmetric_cp",

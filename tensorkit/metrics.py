@@ -22,7 +22,7 @@ from tensorkit._checks import as_integer
 from tensorkit._entries.sorting import group_by_modes
 from tensorkit._types import Array
 from tensorkit.fit import Decomposition
-from tensorkit.tensors.align import Aligned, aligned_entries
+from tensorkit.tensors.align import aligned_tensor
 
 __all__ = ["mae", "ndcg", "precision", "recall", "rmse"]
 
@@ -75,14 +75,14 @@ def _gain(places: Array) -> float:
     return float(np.sum(1 / np.log2(places + 2)))
 
 
-def _aligned(result: Any, test: Any) -> Aligned:
+def _aligned(result: Any, test: Any) -> tuple[Array, Array]:
     if not isinstance(result, Decomposition):
         raise TypeError(f"result must be what a solver returned, but is a {type(result).__name__}.")
-    return aligned_entries(test, "test", result.model.shape, result.labels)
+    return aligned_tensor(test, "test", result.model.shape, result.labels).entries()
 
 
 def _misses(result: Decomposition[Any], test: Any) -> Array:
-    indices, values, *_ = _aligned(result, test)
+    indices, values = _aligned(result, test)
     return result.predict(indices) - values
 
 
@@ -90,7 +90,7 @@ def _hits(
     result: Decomposition[Any], test: Any, n: int, threshold: float | None
 ) -> Iterator[tuple[Array, int]]:
     """For each user, which recommendations are relevant, and how many items are."""
-    indices, values, shape, _ = _aligned(result, test)
+    (indices, values), shape = _aligned(result, test), result.model.shape
     n, last = as_integer(n, "n"), len(shape) - 1
     if threshold is not None and not isinstance(threshold, Real):
         raise TypeError(f"threshold must be a number, but is {threshold!r}.")

@@ -8,10 +8,9 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 from tensorkit._arrays.systems import Systems
-from tensorkit._checks import as_mode
 from tensorkit._types import Array, DType, Shape
 from tensorkit.models import Model, TuckerModel
-from tensorkit.tensors import Labels
+from tensorkit.tensors.labels import Labels, mode_number
 
 
 class Estimate(NamedTuple):
@@ -62,8 +61,7 @@ class Data(Protocol):
     """Whether the zeros are implied, so that they may be far too many to visit."""
 
     def mode(self, mode: int | str) -> int:
-        """The number of a mode that a user gives by name or by number."""
-        return self.labels.mode(mode) if self.labels else as_mode(mode, self.shape)
+        return mode_number(mode, self.shape, self.labels)
 
     def unobserved(self, mode: int) -> Array:
         """The indices of the slices that have no known entry."""

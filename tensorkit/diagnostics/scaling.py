@@ -7,10 +7,11 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorkit._arrays.norms import divide, unit_scale
-from tensorkit._checks import as_choice, as_mode
+from tensorkit._checks import as_choice
 from tensorkit._types import Array
 from tensorkit.tensors import EntryTensor, ObservedTensor
 from tensorkit.tensors.convert import as_dense, is_data_array, labels_of
+from tensorkit.tensors.labels import mode_number
 
 Modes = int | str | Sequence[int | str]
 
@@ -94,9 +95,7 @@ def standardize(
 
     def numbers(modes: Any) -> list[int]:
         listed = modes if np.iterable(modes) and not isinstance(modes, str) else [modes]
-        return sorted({labels.mode(m) if labels else as_mode(m, values.shape) for m in listed})[
-            ::-1
-        ]
+        return sorted({mode_number(m, values.shape, labels) for m in listed}, reverse=True)
 
     across, within = numbers(center), numbers(scale)
     spreads = spreads_within(values, within, as_choice(by, "by", ("rms", "std")), across)

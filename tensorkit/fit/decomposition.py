@@ -7,17 +7,18 @@ from typing import Any, Generic, Self, TypeVar
 
 import numpy as np
 
+from tensorkit import _html
 from tensorkit._arrays.norms import norm
-from tensorkit._checks import as_integer, as_mode
-from tensorkit._entries.sorting import count_by_mode, sort_entries
+from tensorkit._checks import as_integer
+from tensorkit._entries.sorting import count_by_mode
 from tensorkit._types import Array
 from tensorkit.fit.ranking import best_first, known_along
-from tensorkit.losses import Loss
+from tensorkit.losses import Gaussian, Loss, Poisson
 from tensorkit.models import NewSlices, Predictor
 from tensorkit.tensors import EntryTensor, Labels, SparseTensor
-from tensorkit.tensors.align import aligned_entries
-from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of
-from tensorkit.tensors.labels import as_label_array
+from tensorkit.tensors.align import Aligned, aligned_tensor
+from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of, refuse_ambiguous
+from tensorkit.tensors.labels import as_label_array, mode_number
 from tensorkit.tensors.tables import is_table, labelled_frame, positions_in
 
 ModelT = TypeVar("ModelT", bound=Predictor, covariant=True)
@@ -92,6 +93,28 @@ class Decomposition(Generic[ModelT]):
     def n_iter(self) -> int:
         return len(self.history)
 
+    @property
+    def loss(self) -> Loss:
+        """What was minimised. Its `mean` turns the model's entries into expected ones."""
+        if isinstance(loss := self.options.get("loss"), Loss):
+            return loss
+        return Poisson() if self.method == "cp_apr" else Gaussian()
+
+    def summary(self) -> dict[str, Any]:
+        """The main facts, as plain numbers and text."""
+        return {
+            "method": self.method,
+            "model": repr(self.model),
+            "shape": list(self.model.shape),
+            "modes": list(self.labels.names) if self.labels else None,
+            "relative_error": self.relative_error,
+            "status": str(self.status),
+            "iterations": self.n_iter,
+        }
+
+    def _repr_html_(self) -> str:
+        return _html.facts(self.summary())
+
     def __repr__(self) -> str:
         iterations = f"{self.n_iter} iteration{'s' * (self.n_iter != 1)}"
         return (
@@ -123,10 +146,7 @@ class Decomposition(Generic[ModelT]):
         if labels and self.labels and labels != self.labels:
             raise ValueError("x has other labels than the data that was fitted, or another order.")
         filled = tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor.copy()
-        loss, fitted = self.options.get("loss"), self.to_dense()
-        np.copyto(
-            filled, loss.mean(fitted) if isinstance(loss, Loss) else fitted, where=np.isnan(filled)
-        )
+        np.copyto(filled, self.loss.mean(self.to_dense()), where=np.isnan(filled))
         return x.copy(data=filled) if is_data_array(x) else filled
 
     def interval(self, indices: Any, level: float = 0.9) -> tuple[Array, Array]:
@@ -181,15 +201,16 @@ class Decomposition(Generic[ModelT]):
         `new` holds their known entries. Its other modes are matched by label, or else by position.
         """
         mode = self._mode(mode)
-        indices, values, shape, labels = aligned_entries(
-            new, "new", self.model.shape, self.labels, mode
-        )
+        refuse_ambiguous(new, "new", "fold_in")
+        tensor, labels = aligned_tensor(new, "new", self.model.shape, self.labels, mode)
+        whole = tensor.to_dense() if isinstance(tensor, SparseTensor) else tensor
+        (indices, values), shape = Aligned(whole, labels).entries(), tensor.shape
         if "c" in (values.dtype.kind, self.model.dtype.kind):
             raise TypeError("fold_in takes only real data and models, but one is complex.")
-        indices, values = sort_entries(indices, values.astype(float), shape)
+        values = values.astype(float)
         model = self.model._refitted(mode, NewSlices(indices, values, shape, self.relative_error))
         error = norm(model.predict(indices) - values) / (norm(values) or 1.0)
-        known = indices[values != 0] if isinstance(new, SparseTensor) else indices
+        known = indices[values != 0] if isinstance(tensor, SparseTensor) else indices
         history = History([error], [0.0])
         return Decomposition(
             self.method, model, error, self.status, history, self.options, {}, labels, known
@@ -231,7 +252,7 @@ class Decomposition(Generic[ModelT]):
         return count_by_mode(known, mode, size) == 0
 
     def _mode(self, mode: int | str) -> int:
-        return self.labels.mode(mode) if self.labels else as_mode(mode, self.model.shape)
+        return mode_number(mode, self.model.shape, self.labels)
 
     def _position(self, key: Any, mode: int) -> int:
         if self.labels:

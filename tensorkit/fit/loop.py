@@ -93,16 +93,15 @@ def _iterate(
 ) -> tuple[State[ModelT], State[ModelT], Status, list[float], list[float]]:
     log = _Log[ModelT](method, data, controls, looks_back)
     try:
-        if callable(states):
-            states(log.add)
-        else:
-            all(map(log.add, states))
+        with log.bar:
+            if callable(states):
+                states(log.add)
+            else:
+                all(map(log.add, states))
     except KeyboardInterrupt:
         if log.finished is None:
             raise
         log.status = Status.INTERRUPTED
-    finally:
-        log.bar.close()
     assert log.finished is not None
     state, n_iter = log.finished
     halfway = log.marks[0][1] if log.marks else state
@@ -132,8 +131,7 @@ class _Log(Generic[ModelT]):
         self.finished = _, n_iter = state, len(self.errors)
         if self._looks_back and (not self.marks or n_iter > _MARK_SPACING * self.marks[-1][0]):
             self.marks = [mark for mark in self.marks if 2 * mark[0] > n_iter] + [(n_iter, state)]
-        if elapsed >= self.bar.due:
-            self.bar.show(n_iter, state.relative_error)
+        self.bar.update(n_iter, state.relative_error)
         if controls.callback is not None:
             model = _unscale(state.build(), self._data)
             try:

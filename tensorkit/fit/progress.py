@@ -1,7 +1,8 @@
 """The progress bar."""
 
 import sys
-from typing import Any
+import time
+from typing import Any, Self
 
 _PATIENCE_SECONDS = 2.0
 
@@ -12,10 +13,16 @@ class ProgressBar:
     def __init__(self, method: str, max_iter: int, progress: bool | None) -> None:
         self._method, self._max_iter = method, max_iter
         self._automatic = progress is None
-        self.due = _PATIENCE_SECONDS if progress is None else 0.0 if progress else float("inf")
+        wait = _PATIENCE_SECONDS if progress is None else 0.0 if progress else float("inf")
+        self._due = time.perf_counter() + wait
         self._bar: Any = None
 
-    def show(self, n_iter: int, relative_error: float) -> None:
+    def __enter__(self) -> Self:
+        return self
+
+    def update(self, n_iter: int, relative_error: float) -> None:
+        if time.perf_counter() < self._due:
+            return
         if self._bar is None:
             from tqdm import tqdm
 
@@ -31,6 +38,6 @@ class ProgressBar:
         self._bar.set_postfix_str(f"error {relative_error:.4g}", refresh=False)
         self._bar.update()
 
-    def close(self) -> None:
+    def __exit__(self, *_: object) -> None:
         if self._bar is not None:
             self._bar.close()

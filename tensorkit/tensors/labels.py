@@ -90,6 +90,11 @@ class Labels:
         return self._lookups[mode]
 
 
+def mode_number(mode: int | str, shape: Shape, labels: Labels | None) -> int:
+    """The number of a mode that a user gives by name or by number."""
+    return labels.mode(mode) if labels else as_mode(mode, shape)
+
+
 def _same(a: Array, b: Array) -> bool:
     return np.array_equal(a, b, equal_nan=a.dtype.kind == b.dtype.kind != "O")
 
