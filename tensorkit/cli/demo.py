@@ -13,7 +13,7 @@ from tensorkit.solvers.hosvd import hosvd
 from tensorkit.solvers.trace_norm import trace_norm_completion
 
 
-def demo() -> None:
+def run_demo() -> None:
     from tensorly import datasets
 
     print("The first run compiles kernels for this processor; later runs reuse them.")

@@ -9,8 +9,7 @@ import numpy as np
 from tensorkit._arrays.norms import divide, unit_scale
 from tensorkit._checks import as_choice
 from tensorkit._types import Array
-from tensorkit.tensors import EntryTensor, ObservedTensor
-from tensorkit.tensors.convert import as_dense, is_data_array, labels_of
+from tensorkit.tensors.convert import as_dense, labelled_like, labels_of
 from tensorkit.tensors.labels import mode_number
 
 Modes = int | str | Sequence[int | str]
@@ -38,7 +37,7 @@ class Scaling:
             values /= spread
         for mean in self.means:
             values -= mean
-        return _like(x, values)
+        return labelled_like(x, values)
 
     def undo(self, x: Any) -> Any:
         """Return data, or a model's entries, to the first units."""
@@ -47,7 +46,7 @@ class Scaling:
             values += mean
         for spread in self.spreads:
             values *= spread
-        return _like(x, values)
+        return labelled_like(x, values)
 
     def _checked(self, x: Any) -> Array:
         values = np.array(as_dense(x, "x"))
@@ -100,7 +99,7 @@ def standardize(
     across, within = numbers(center), numbers(scale)
     spreads = spreads_within(values, within, as_choice(by, "by", ("rms", "std")), across)
     values, means = centred(Scaling(spreads, []).apply(values), across)
-    return _like(x, values), Scaling(spreads, means)
+    return labelled_like(x, values), Scaling(spreads, means)
 
 
 def spreads_within(
@@ -136,13 +135,3 @@ def _mean(values: Array, axes: tuple[int, ...], lost: int = 0) -> Array:
     known = ~np.isnan(values)
     sums = values.sum(axes, np.promote_types(values.dtype, float), keepdims=True, where=known)
     return (sums / np.maximum(known.sum(axes, keepdims=True) - lost, 1)).astype(values.dtype)
-
-
-def _like(x: Any, values: Array) -> Any:
-    """With the labels of x, if it has any."""
-    if is_data_array(x):
-        return x.copy(data=values)
-    if isinstance(x, EntryTensor) and x.labels:
-        known = ~np.isnan(values)
-        return ObservedTensor(np.argwhere(known), values[known], x.shape, labels=x.labels)
-    return values

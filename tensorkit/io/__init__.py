@@ -1,5 +1,5 @@
 """Reading and writing files."""
 
-from tensorkit.io.archive import load, save
+from tensorkit.io.formats import load, save
 
 __all__ = ["load", "save"]

@@ -2,20 +2,22 @@
 
 import dataclasses
 import json
-import os
-import zipfile
-import zlib
+import math
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib.format import read_array_header_1_0, read_array_header_2_0
 
 from tensorkit._entries.rows import Prior
-from tensorkit._types import Array
+from tensorkit._memory import require_memory
+from tensorkit._types import Array, Shape
 from tensorkit.constraints import KINDS
 from tensorkit.fit import Decomposition, History, Status
-from tensorkit.io.atomic import replacing
+from tensorkit.io.errors import reading
+from tensorkit.io.options import Options
+from tensorkit.io.variables import choose
 from tensorkit.losses import BY_NAME
 from tensorkit.models import (
     BlendModel,
@@ -29,6 +31,7 @@ from tensorkit.models import (
     TuckerModel,
 )
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
+from tensorkit.tensors.convert import is_data_array
 
 FORMAT_VERSION = 1
 _HEADER = "tensorkit"
@@ -61,51 +64,44 @@ _TYPES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
 }
 
 
-def save(path: str | os.PathLike[str], obj: Any) -> None:
-    """Store a result, a model, a tensor or an array, under exactly the name given.
-
-    The file holds no pickle. If saving fails, any older file of that name stays as it was.
-
-    Examples
-    --------
-    >>> import tempfile, tensorkit as tk
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     tk.save(f"{folder}/model.npz", tk.hosvd([[1.0, 2.0], [2.0, 4.0]], 1))
-    ...     tk.load(f"{folder}/model.npz").model
-    TuckerModel(shape=(2, 2), ranks=(1, 1), dtype=float64)
-    """
-    if not isinstance(path, str | os.PathLike):
-        raise TypeError(f"save takes the path first, but was given a {type(path).__name__}.")
+def write(draft: Path, content: Any) -> None:
     arrays: dict[str, Any] = {}
-    header = json.dumps({"format_version": FORMAT_VERSION, "content": _encode(obj, arrays)})
+    header = json.dumps({"format_version": FORMAT_VERSION, "content": _encode(content, arrays)})
     arrays[_HEADER] = np.array(header)
-    with replacing(Path(path)) as draft, draft.open("wb") as file:
+    with draft.open("wb") as file:
         np.savez(file, **arrays)
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read what `save` stored."""
-    with Path(path).open("rb") as file:
-        try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
-                header = json.loads(archive[_HEADER].item()) if _HEADER in archive else None
-                if header is not None and header["format_version"] <= FORMAT_VERSION:
-                    return _decode(header["content"], archive)
-        except (
-            zipfile.BadZipFile,
-            zlib.error,
-            EOFError,
-            LookupError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise ValueError(f"{path} is cut off, damaged or not an .npz file: {error}") from error
-    if header is None:
-        raise ValueError(f"{path} is an .npz file that tensorkit did not save. Use numpy.load.")
-    raise ValueError(
-        f"{path} has format version {header['format_version']}, which is newer than the "
-        f"{FORMAT_VERSION} that this tensorkit reads. Upgrade tensorkit."
-    )
+def read(path: Path, options: Options) -> Any:
+    what = "an .npz file (for another format, give format)"
+    with path.open("rb") as file:
+        with reading(path, what):
+            archive = np.lib.npyio.NpzFile(file, allow_pickle=False)
+            shapes = _shapes(archive.zip)
+            header = json.loads(archive[_HEADER].item()) if _HEADER in archive else None
+            is_newer = header and header["format_version"] > FORMAT_VERSION
+        if header and is_newer:
+            raise ValueError(
+                f"{path} has format version {header['format_version']}, which is newer than the "
+                f"{FORMAT_VERSION} that this tensorkit reads. Upgrade tensorkit."
+            )
+        name = "" if header else choose(shapes, options.variable, path, least=3)
+        with reading(path, what):
+            return _decode(header["content"], archive) if header else archive[name]
+
+
+def _shapes(archive: Any) -> dict[str, Shape]:
+    """From the members' headers, which must not claim more than is there."""
+    shapes = {}
+    for member in archive.infolist():
+        with archive.open(member) as file:
+            is_short = np.lib.format.read_magic(file) == (1, 0)
+            shape, _, dtype = (read_array_header_1_0 if is_short else read_array_header_2_0)(file)
+        if not dtype.hasobject and math.prod(shape) * dtype.itemsize > member.file_size:
+            raise ValueError(f"{member.filename} is too short for its shape, {shape}.")
+        require_memory(shape, dtype, f"Reading {member.filename}", "Save it as .npy.")
+        shapes[member.filename.removesuffix(".npy")] = shape
+    return shapes
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
@@ -113,6 +109,8 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     name = type(value).__name__
     if name in _TYPES and type(value) is _TYPES[name][0]:
         return {name: {key: _encode(getattr(value, key), arrays) for key in _TYPES[name][1]}}
+    if is_data_array(value):
+        raise TypeError("An .npz file would lose a DataArray's coordinates. Save it as .nc.")
     if isinstance(value, np.ma.MaskedArray):
         raise TypeError("A masked array would lose its mask. Save x.filled(numpy.nan) instead.")
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:

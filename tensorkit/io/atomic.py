@@ -8,14 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which takes the place of `path` once it is completely on disk."""
-    path = path.resolve()
+def check_destination(path: Path) -> None:
     if not path.parent.is_dir():
         raise FileNotFoundError(f"Cannot write {path}: its folder does not exist.")
     if path.exists() and not path.is_file():
         raise IsADirectoryError(f"Cannot write {path}: it is not a regular file.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A draft to write, which takes the place of `path` once it is completely on disk."""
+    check_destination(path := path.resolve())
     draft = path.with_name(f".{uuid.uuid4().hex}{path.suffix[:8].lower()}")
     try:
         draft.touch(0o600 if path.exists() else 0o666, exist_ok=False)

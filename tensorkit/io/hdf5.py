@@ -5,8 +5,9 @@ from typing import Any
 from tensorkit._memory import require_memory
 from tensorkit._types import Array
 
+LAZY_ADVICE = "Load it with lazy=True, and solvers read it in slabs."
+
 
 def read_dataset(dataset: Any) -> Array:
-    advice = "Pass the h5py dataset itself to a solver, which reads it in slabs."
-    require_memory(dataset.shape, dataset.dtype, f"Reading {dataset.name}", advice)
+    require_memory(dataset.shape, dataset.dtype, f"Reading {dataset.name}", LAZY_ADVICE)
     return dataset[...]

@@ -61,6 +61,16 @@ def labels_of(x: Any) -> Labels | None:
     return x.labels if isinstance(x, EntryTensor) else None
 
 
+def labelled_like(x: Any, values: Array) -> Any:
+    """With the labels of x, if it has any."""
+    if is_data_array(x):
+        return x.copy(data=values)
+    if isinstance(x, EntryTensor) and x.labels:
+        known = ~np.isnan(values)
+        return ObservedTensor(np.argwhere(known), values[known], x.shape, labels=x.labels)
+    return values
+
+
 def _coordinates(x: Any, name: str) -> Array:
     values = x[name].to_numpy()
     try:

@@ -90,6 +90,11 @@ class Labels:
         return self._lookups[mode]
 
 
+def numbered(shape: Shape) -> Labels:
+    """For data that has no labels of its own."""
+    return Labels([f"mode_{mode}" for mode in range(len(shape))], map(np.arange, shape))
+
+
 def mode_number(mode: int | str, shape: Shape, labels: Labels | None) -> int:
     """The number of a mode that a user gives by name or by number."""
     return labels.mode(mode) if labels else as_mode(mode, shape)

@@ -1,0 +1,134 @@
+"""What a table's text stands for: labels, dates and numbers, as people spell them.
+
+Every function here is given a column's distinct values, so none of it is in the way of a long file.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from tensorkit._extras import require
+from tensorkit._types import Array
+
+_UNKNOWN = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?"])
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
+_GROUPED = r"[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+"
+_DATE = re.compile(r"\w{1,9}(?:[-/. ]|[,.] )\w{1,9}(?:(?:[-/. ]|[,.] )\d{1,4})?([T ].*)?")
+_MONTHS = "%Y %m", "%m %Y", "%b %Y", "%B %Y", "%Y %b"
+_DAYS = "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"
+_SHORT_DAYS = "%d %m %y", "%m %d %y", "%d %b %y"
+_TIMES = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
+# A spreadsheet would run text that starts like this, so it is written behind an apostrophe.
+FORMULA = r"'*[=+\-@\t\r]"
+
+
+def labels(texts: list[str], name: str, dates: str | bool) -> Array:
+    """Numbers or dates if all of them plainly are, and otherwise the text itself."""
+    texts = [text.strip() for text in texts]
+    if isinstance(dates, str) and (times := _times(texts, dates)) is not None:
+        return times
+    if all(map(_INTEGER.fullmatch, texts)):
+        return np.array(texts, np.int64)
+    if dates and _DATE.fullmatch(texts[0]) and (times := _dates(texts, name)) is not None:
+        return times
+    if all(map(_DECIMAL.fullmatch, texts)):
+        values = np.array([text.replace(",", ".") for text in texts], float)
+        # 1.1 and 1.10 are two labels, and 1,000 may be anything.
+        if len(set(values)) == len(set(texts)) and not _all_grouped(texts, ","):
+            return values
+    return _as_text(texts)
+
+
+def labels_like(own: Array, texts: list[str], name: str, dates: str | bool) -> Array:
+    """For texts that should be among `own`, where 7 may be text because of a 007."""
+    if not texts or (own.dtype == object and set(plain := _as_text(texts)) <= set(own)):
+        return plain if texts else own[:0]
+    if own.dtype == bool:
+        return np.array([text.strip().lower() == "true" for text in texts])
+    return labels(texts, name, dates)
+
+
+def _as_text(texts: list[str]) -> Array:
+    return np.array([re.sub(f"^'(?={FORMULA})", "", text.strip()) for text in texts], object)
+
+
+def _dates(texts: list[str], name: str) -> Array | None:
+    readings = dict(_readings(texts))
+    if len({times.tobytes() for times in readings.values()}) > 1:
+        raise ValueError(
+            f"The dates in column {name!r}, such as {texts[0]!r}, may have the day or the month "
+            "first. Give their format, such as dates='%d/%m/%Y', or dates=False to keep the text."
+        )
+    for form, times in readings.items():
+        # A month is no moment in time. In this spelling it still sorts in order.
+        return times.astype("M8[M]").astype(str).astype(object) if form in _MONTHS else times
+    return None
+
+
+def _readings(texts: list[str]) -> Iterator[tuple[str, Array]]:
+    if re.match(r"\d{4}-\d\d-\d\d", texts[0]) and (times := _times(texts, "ISO8601")) is not None:
+        yield "ISO8601", times
+        return
+    spaced = [re.sub(r"[-/., ]+", " ", text) for text in texts]
+    # 1.2.10 is a version, and 12.2010 a number.
+    short = _SHORT_DAYS * bool(re.match(r"\d+/|\d\d[-.]\d\d|\d+[- ][A-Za-z]", texts[0]))
+    months = _MONTHS * (not _DECIMAL.fullmatch(texts[0]))
+    for form in (*months, *map("".join, product(_DAYS + short, _TIMES))):
+        if _times(spaced[:1], form) is not None and (times := _times(spaced, form)) is not None:
+            is_plausible = (
+                np.datetime64("1700") < times.min() <= times.max() < np.datetime64("2200")
+            )
+            yield from [(form, times)] * bool(is_plausible)
+
+
+def _times(texts: list[str], form: str) -> Array | None:
+    """In days, if none has a time of day."""
+    pandas = require("pandas", "files")
+    parsed = pandas.to_datetime(texts, format=form, utc=True, errors="coerce")
+    if parsed.hasnans:
+        return None
+    times = parsed.tz_localize(None).to_numpy()
+    return days if np.array_equal(days := times.astype("M8[D]"), times) else times
+
+
+def numbers(texts: list[str], name: str, decimal: str | None, separator: str) -> Array:
+    """NaN where unknown. Where the values leave `decimal` open, the fields' `separator` says."""
+    bare = [re.sub(r"[\s']", "", text).replace("−", "-") for text in texts]
+    bare = ["nan" if text.lower() in _UNKNOWN else text for text in bare]
+    readings = {mark: [_number(text, mark) for text in bare] for mark in decimal or ".,"}
+    possible = [mark for mark, values in readings.items() if None not in values]
+    if not possible:
+        values = min(readings.values(), key=lambda values: values.count(None))
+        raise ValueError(
+            f"Column {name!r} holds {texts[values.index(None)]!r}, which is no number."
+        )
+    if len(possible) == 2 and readings["."] != readings[","]:
+        usual, marked = "," if separator == ";" else ".", [t for t in bare if re.search("[.,]", t)]
+        if marked and not all(usual in text for text in marked):
+            raise ValueError(
+                f"In column {name!r}, {marked[0]!r} may have decimals or thousands. Give the "
+                "decimal mark, as decimal='.' or decimal=','."
+            )
+        possible = [usual]
+    return np.array(readings[possible[0]], float)
+
+
+def _number(text: str, decimal: str) -> Any:
+    thousands, (whole, mark, fraction) = ".,".replace(decimal, ""), text.partition(decimal)
+    if thousands in fraction or "_" in text:
+        return None
+    if thousands in whole and not _all_grouped([whole], thousands):
+        return None
+    try:
+        return float(whole.replace(thousands, "") + "." * bool(mark) + fraction)
+    except ValueError:
+        return None
+
+
+def _all_grouped(texts: list[str], mark: str) -> bool:
+    marked = [text for text in texts if mark in text]
+    return bool(marked) and all(re.fullmatch(_GROUPED.format(mark), text) for text in marked)
