@@ -39,6 +39,7 @@ def assert_is_clean(x):
         "\ufeff" + CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("shop,day,sold", "Shop,DAY, Sold"),
         CLEAN.replace("\nNA", "\n\n,,\nNA") + "\n,,\n",
+        CLEAN.replace("\nNA", "\n  \nNA").replace("ü", "u\u0308"),
         "Sales in 2024\n\n" + CLEAN,
         "Sales,,\n,,\n" + CLEAN,
         "Sales, by shop\n" + SEMICOLONS,
@@ -61,6 +62,7 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(tmp_path, text):
         (dated("01/02/2024", "03/04/2024"), "day or the month", {"dates": "%d/%m/%Y"}),
         ("shop;day;sold\na;1;1.200\nb;1;5\n", "decimals or thousands", {"decimal": ","}),
         ('shop,day,sold\na,1,"1,200"\nb,1,5\n', "decimals or thousands", {"decimal": "."}),
+        (CLEAN + "ZÜRICH,2024-02-01,2\n", "letter case", {"case": "merge"}),
         (CLEAN + "NA,2024-02-01,2\n", "duplicate", {"duplicates": "sum"}),
     ],
 )
@@ -78,6 +80,8 @@ def test_an_ambiguous_table_is_refused_until_an_option_settles_it(tmp_path, text
         (CLEAN.replace("NA", ""), "'shop' has a null label"),
         ("shop,day,sold\n", "no rows"),
         ("", "empty"),
+        (CLEAN + "a,2024-01-13,1,5\n", "line 5"),
+        (CLEAN + "a,5\nb,2024-01-13,1\n", "line 5"),
     ],
 )
 def test_a_bad_table_names_its_fault(tmp_path, text, cause):
@@ -120,7 +124,7 @@ def test_a_labelled_tensor_comes_back(tmp_path, suffix):
 
 def test_labels_in_a_spreadsheet_stay_text(tmp_path):
     names = sorted(["=1+1", "{=2}", "@SUM(1)", "-x", "'=y", "http://a.b", "007"])
-    frame = pd.DataFrame({"=who": names, "day": 1})
+    frame = pd.DataFrame({"=who": names, "day": [1, 2, 1, 1, 1, 1, 1]})
     x = tk.from_table(frame, ["=who", "day"], absent="zero")
     tk.save(tmp_path / "x.xlsx", x)
     cells = openpyxl.load_workbook(tmp_path / "x.xlsx").active["A"]

@@ -91,13 +91,18 @@ def _with_columns(indices: Array, columns: Sequence[int]) -> Array:
     return chosen
 
 
+def run_beginnings(keys: Array) -> Array:
+    """Which rows differ from the one above."""
+    begins = np.zeros(len(keys), bool)
+    for column in keys.T:
+        begins[1:] |= column[1:] != column[:-1]
+    begins[:1] = True
+    return begins
+
+
 def run_starts(keys: Array) -> Array:
     """Where each run of equal rows begins, and then the number of rows."""
-    begins = np.zeros(len(keys) + 1, bool)
-    for column in keys.T:
-        begins[1:-1] |= column[1:] != column[:-1]
-    begins[[0, -1]] = True
-    return np.flatnonzero(begins)
+    return np.flatnonzero(np.append(run_beginnings(keys), True))
 
 
 def group_by_modes(

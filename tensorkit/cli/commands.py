@@ -121,7 +121,8 @@ def demo(options: Namespace) -> Answer:
 
 
 def load_result(path: str) -> tk.Decomposition[Any]:
-    if not isinstance(result := tk.load(path), tk.Decomposition):
+    result = tk.load(path) if format_of(Path(path)) == "npz" else None
+    if not isinstance(result, tk.Decomposition):
         raise ValueError(f"{path} holds no result. `tensorkit fit --out model.npz` saves one.")
     return result
 

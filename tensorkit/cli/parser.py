@@ -9,7 +9,7 @@ from tensorkit.cli import commands, queries
 from tensorkit.io.formats import NAMES
 from tensorkit.losses import BY_NAME
 
-_FLAGS = "absent|duplicates|decimal|dates|encoding|variable|format|max_iter|max_time|rank"
+_FLAGS = "absent|duplicates|decimal|case|dates|encoding|variable|format|max_iter|max_time|rank"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -91,6 +91,7 @@ def _reading(each: Any) -> None:
     add("--absent", choices=["zero", "missing"], help="what an entry with no row is")
     add("--duplicates", choices=["mean", "sum", "last"], help="how to combine repeated entries")
     add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark: . or ,")
+    add("--case", choices=["keep", "merge"], help="of labels that differ in letter case alone")
     add("--format", choices=NAMES, help="in place of what the suffix says")
     add("--lazy", action="store_true", help="leave the data on disk, and read it in pieces")
     _spelling(each)

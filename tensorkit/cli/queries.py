@@ -58,7 +58,8 @@ def _cells(options: Namespace, labels: Labels) -> list[list[str]]:
     if (form := format_of(path)) not in TABLES:
         raise ValueError(f"{path} must be a table with the columns {', '.join(labels.names)}.")
     grid = tables.read_grid(path, form, labels.names, Options(encoding=options.encoding))
-    return [column.cast("string").fill_null("").to_pylist() for column in grid.columns.values()]
+    texts = [column.cast("string").fill_null("").to_pylist() for column in grid.columns.values()]
+    return [*map(spelling.unguarded, texts)] if grid.separator else texts
 
 
 def _labels(texts: list[str], labels: Labels, mode: int, dates: Any) -> Array:

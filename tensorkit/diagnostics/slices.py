@@ -60,8 +60,8 @@ class SliceDiagnostics:
         return "\n".join([self._summary(), *rows])
 
     def _repr_html_(self) -> str:
-        header = self.name, "leverage", "residual"
-        return _html.paragraph(self._summary()) + _html.table(self._rows(), header)
+        header, rows = (self.name, "leverage", "residual"), self._rows()
+        return _html.paragraph(self._summary()) + (_html.table(rows, header) if rows else "")
 
     def _summary(self) -> str:
         return (

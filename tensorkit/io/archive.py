@@ -17,7 +17,7 @@ from tensorkit.constraints import KINDS
 from tensorkit.fit import Decomposition, History, Status
 from tensorkit.io.errors import reading
 from tensorkit.io.options import Options
-from tensorkit.io.variables import choose
+from tensorkit.io.variables import choose, listing
 from tensorkit.losses import BY_NAME
 from tensorkit.models import (
     BlendModel,
@@ -85,7 +85,12 @@ def read(path: Path, options: Options) -> Any:
                 f"{path} has format version {header['format_version']}, which is newer than the "
                 f"{FORMAT_VERSION} that this tensorkit reads. Upgrade tensorkit."
             )
-        name = "" if header else choose(shapes, options.variable, path, least=3)
+        if not header and options.variable is None:
+            raise ValueError(
+                f"{path} is an .npz file that tensorkit did not save. Give one of its arrays as "
+                f"variable: {listing(shapes)}."
+            )
+        name = "" if header else choose(shapes, options.variable, path)
         with reading(path, what):
             return _decode(header["content"], archive) if header else archive[name]
 

@@ -36,7 +36,7 @@ def _table(form: str, suffixes: str, options: str) -> _Format:
     )
 
 
-_LISTED, _SPELLING = "absent duplicates", "decimal dates"
+_LISTED, _SPELLING = "absent duplicates", "decimal dates case"
 _FORMATS = {
     "npz": _Format("npz", archive.read, archive.write, "variable"),
     "npy": _Format("npy", arrays.read_npy, arrays.write_npy, "lazy"),
@@ -64,6 +64,7 @@ def load(
     duplicates: Duplicates | None = None,
     decimal: Literal[".", ","] | None = None,
     dates: str | bool = True,
+    case: Literal["keep", "merge"] | None = None,
     encoding: str = "utf-8",
     lazy: bool = False,
     format: str | None = None,
@@ -82,6 +83,8 @@ def load(
     dates : str or False
         A `strptime` format, needed only where a date such as 01/02/2024 could be read both ways.
         False keeps dates as text.
+    case : "keep" or "merge", optional
+        Needed only where two labels differ in letter case alone.
     encoding : "utf-8", "utf-16" or "latin-1"
     lazy : bool
         Leave the data on disk, for solvers to read piece by piece.
@@ -100,13 +103,17 @@ def load(
     """
     path = _as_path(path, "load")
     name = format_of(path, format)
-    options = Options(variable, modes, value, absent, duplicates, decimal, dates, encoding, lazy)
+    options = Options(
+        variable, modes, value, absent, duplicates, decimal, dates, case, encoding, lazy
+    )
     for key, given in options._asdict().items():
         is_given = given is not None and not np.array_equal(given, Options._field_defaults[key])
         if is_given and key not in _FORMATS[name].options.split():
             raise ValueError(f"{path} is read as {name}, to which {key} does not apply.")
     if decimal is not None:
         as_choice(decimal, "decimal", (".", ","))
+    if case is not None:
+        as_choice(case, "case", ("keep", "merge"))
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
     return _FORMATS[name].read(path, options)

@@ -10,6 +10,11 @@ from tensorkit.io.errors import reading
 
 # The header must be among so many rows.
 _TOP_ROWS = 100
+_TEXT = "$path, header = false, all_varchar = true, comment = '', encoding = $encoding"
+_READ_CSV = f"FROM read_csv({_TEXT}, hive_partitioning = false, store_rejects = true)"
+_DIALECT = f"SELECT Delimiter FROM sniff_csv({_TEXT}, ignore_errors = true, sample_size = 500)"
+_REJECTED = r"""SELECT line, error_type, error_message FROM reject_errors
+    WHERE NOT regexp_full_match(csv_line, '[\s,;]*') ORDER BY line LIMIT 1"""
 
 
 class Grid(NamedTuple):
@@ -22,17 +27,22 @@ class Grid(NamedTuple):
 
 def delimited(path: Path, names: Sequence[str], encoding: str) -> Grid:
     duckdb = require("duckdb", "files")
-    what = f"a table in {encoding} (for another, give encoding='latin-1' or 'utf-16')"
+    what = (
+        f"a table in {encoding} with one kind of line end (for another encoding, give "
+        "encoding='latin-1' or 'utf-16')"
+    )
+    given = {"path": glob.escape(str(path.absolute())), "encoding": encoding}
     settings = {"autoinstall_known_extensions": False}
     with path.open("rb"), reading(path, what), duckdb.connect(config=settings) as database:
         database.execute("SET enable_progress_bar = false")
-        options = "header = false, all_varchar = true, comment = '', encoding = $encoding"
-        given = {"path": glob.escape(str(path.absolute())), "encoding": encoding}
-        sniff = f"sniff_csv($path, {options})"
-        read = f"read_csv($path, {options}, hive_partitioning = false)"
-        [(separator,)] = database.execute(f"SELECT Delimiter FROM {sniff}", given).fetchall()
-        cells = database.sql(f"FROM {read}", params=given).to_arrow_table()
-    return Grid(_below_header(cells, names, path), separator)
+        cells = database.sql(_READ_CSV, params=given).to_arrow_table()
+        rejected = database.execute(_REJECTED).fetchall()
+        dialects = database.execute(_DIALECT, given).fetchall()
+    for line, kind, cause in rejected:
+        raise ValueError(
+            f"{path}, line {line}, is not {what if 'ENC' in kind else 'a row'}: {cause}"
+        )
+    return Grid(_below_header(cells, names, path), dialects[0][0])
 
 
 def spreadsheet(path: Path, names: Sequence[str], sheet: str | None) -> Grid:
@@ -103,4 +113,4 @@ def _places(names: Sequence[str], header: list[str], path: Path) -> list[int]:
 
 
 def _folded(name: str) -> str:
-    return " ".join(name.replace("_", " ").split()).casefold()
+    return " ".join(name.replace("_", " ").split()).casefold().lstrip("'")

@@ -110,7 +110,9 @@ def write(path: Path, variables: Mapping[str, Any], take_apart: Callable[[Any], 
             return matlab.MatlabObject(record, value.classname)
         if isinstance(value, Mapping):
             return {_checked_name(key): encoded(item) for key, item in value.items()}
-        if isinstance(value, list | tuple) and not all(isinstance(v, int | float) for v in value):
+        if isinstance(value, list | tuple) and not (
+            value and all(isinstance(v, int | float) for v in value)
+        ):
             return np.fromiter(map(encoded, value), object, len(value)).reshape(-1, 1)
         if value is None:
             return np.empty((0, 0))

@@ -1,6 +1,6 @@
 """Files that hold sparse tensors and models too: .mat, .tns and Matrix Market."""
 
-import gzip
+from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from tensorkit.io import mat, tns, toolbox
 from tensorkit.io.errors import reading
 from tensorkit.io.options import Options
 from tensorkit.io.variables import choose
+from tensorkit.io.zipped import open_bytes
 from tensorkit.models import CPModel, Model, TuckerModel
 from tensorkit.tensors import EntryTensor, ObservedTensor, SparseTensor
 from tensorkit.tensors.convert import as_dense, as_tensor
@@ -68,26 +69,28 @@ def read_tns(path: Path, options: Options) -> Any:
     return CPModel(*content) if kind == "ktensor" else content
 
 
-def write_tns(path: Path, content: Any, has_header: bool = True) -> None:
+def write_tns(draft: Path, content: Any, has_header: bool = True) -> None:
     if isinstance(content, Model) and not (isinstance(content, CPModel) and has_header):
         raise TypeError(f"This format cannot hold a {type(content).__name__}. Use .mat or .npz.")
     if isinstance(content, CPModel):
-        return tns.write(path, "ktensor", tuple(content))
+        return tns.write(draft, "ktensor", tuple(content))
     x = as_tensor(content, "obj")
     if isinstance(x, np.ndarray) and has_header:
-        return tns.write(path, "tensor", x)
+        return tns.write(draft, "tensor", x)
     x = _zero_filled(x, "A list of entries")
     entries = tns.Entries(x.indices, x.values, x.shape)
-    return tns.write(path, "sptensor" if has_header else "frostt", entries)
+    return tns.write(draft, "sptensor" if has_header else "frostt", entries)
 
 
 def read_matrix_market(path: Path, options: Options) -> Any:
     from scipy.io import mminfo, mmread
 
-    with path.open("rb"), reading(path, "a Matrix Market file"):
-        n_entries = mminfo(path)[2]
+    with open_bytes(path) as file, reading(path, "a Matrix Market file"):
+        # SciPy's reader crashes the process on a line that has no end, or that holds a NUL.
+        text = file.read().replace(b"\0", b"?") + b"\n"
+        n_entries = mminfo(BytesIO(text))[2]
         require_memory((n_entries, 2), np.dtype(float), f"Reading {path}", "Check its header.")
-        matrix = mmread(path, spmatrix=False)
+        matrix = mmread(BytesIO(text), spmatrix=False)
     return _from_scipy(matrix, options)
 
 
@@ -100,7 +103,7 @@ def write_matrix_market(draft: Path, content: Any) -> None:
         raise ValueError(f"Matrix Market holds matrices, but obj has shape {x.shape}. Use .tns.")
     if isinstance(x, EntryTensor):
         x = coo_array((_zero_filled(x, "Matrix Market").values, tuple(x.indices.T)), x.shape)
-    with gzip.open(draft, "wb") if draft.suffix == ".gz" else draft.open("wb") as file:
+    with open_bytes(draft, "wb") as file:
         mmwrite(file, x, symmetry="general")
 
 

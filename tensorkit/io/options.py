@@ -16,5 +16,6 @@ class Options(NamedTuple):
     duplicates: Duplicates | None = None
     decimal: str | None = None
     dates: str | bool = True
+    case: str | None = None
     encoding: str = "utf-8"
     lazy: bool = False

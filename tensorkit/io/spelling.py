@@ -7,11 +7,13 @@ import re
 from collections.abc import Iterator
 from itertools import product
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
 from tensorkit._extras import require
 from tensorkit._types import Array
+from tensorkit.tensors.columns import Coded
 
 _UNKNOWN = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?"])
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -53,7 +55,31 @@ def labels_like(own: Array, texts: list[str], name: str, dates: str | bool) -> A
 
 
 def _as_text(texts: list[str]) -> Array:
-    return np.array([re.sub(f"^'(?={FORMULA})", "", text.strip()) for text in texts], object)
+    return np.array([normalize("NFC", text.strip()) for text in texts], object)
+
+
+def unguarded(texts: list[str]) -> list[str]:
+    """Without the apostrophe that keeps a spreadsheet from running them."""
+    return [text[1:] if text[:1] == "'" and re.match(FORMULA, text) else text for text in texts]
+
+
+def in_one_case(column: Coded, name: str, case: str | None) -> Coded:
+    """Labels such as north and North are merged under the commonest spelling, kept, or refused."""
+    distinct, codes = column
+    if distinct.dtype != object or case == "keep":
+        return column
+    keys = [normalize("NFKC", label).casefold() for label in distinct]
+    if len(set(keys)) == len(keys):
+        return column
+    spellings: dict[str, str] = {}
+    for i in np.argsort(-np.bincount(codes), kind="stable"):
+        if (usual := spellings.setdefault(keys[i], distinct[i])) != distinct[i] and not case:
+            raise ValueError(
+                f"Column {name!r} has both {usual!r} and {distinct[i]!r}. Say whether letter case "
+                "tells labels apart, with case='keep' or case='merge'."
+            )
+    distinct, places = np.unique(np.array([*map(spellings.get, keys)], object), return_inverse=True)
+    return distinct, places.astype(np.int32)[codes]
 
 
 def _dates(texts: list[str], name: str) -> Array | None:

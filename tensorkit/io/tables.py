@@ -50,7 +50,12 @@ def read_grid(path: Path, form: str, names: Sequence[str], options: Options) -> 
 def _coded(grid: grids.Grid, name: str, options: Options) -> Coded:
     if grid.is_typed:
         return coded(grid.columns[name], name)
-    return coded(grid.columns[name], name, lambda t: spelling.labels(t, name, options.dates))
+
+    def labels(texts: list[str]) -> Array:
+        plain = spelling.unguarded(texts) if grid.separator else texts
+        return spelling.labels(plain, name, options.dates)
+
+    return spelling.in_one_case(coded(grid.columns[name], name, labels), name, options.case)
 
 
 def _numbers(grid: grids.Grid, name: str, options: Options) -> Array:
@@ -80,7 +85,7 @@ def _plain(grid: grids.Grid, name: str, options: Options) -> Any:
             return _numbers(grid, name, options)
     except ValueError:
         return column.to_pandas()
-    distinct, codes = _coded(grid, name, options)
+    distinct, codes = _coded(grid, name, options._replace(case=options.case or "keep"))
     return distinct[codes]
 
 
@@ -92,8 +97,8 @@ def write(form: str, draft: Path, content: Any) -> None:
         _write_sheet(draft, table)
     else:
         arrow, csv = require("pyarrow", "files"), require("pyarrow.csv", "files")
-        names = _defused(arrow.array(table.column_names)).to_pylist()
-        table = arrow.table([*map(_defused, table.columns)], names)
+        names = _guarded(arrow.array(table.column_names)).to_pylist()
+        table = arrow.table([*map(_guarded, table.columns)], names)
         with arrow.output_stream(str(draft)) as stream:
             csv.write_csv(table, stream, csv.WriteOptions(delimiter="\t" if form == "tsv" else ","))
 
@@ -115,7 +120,7 @@ def _as_arrow(content: Any) -> Any:
     return arrow.table([*columns, entries.values], [*labels.names, value])
 
 
-def _defused(column: Any) -> Any:
+def _guarded(column: Any) -> Any:
     arrow, compute = require("pyarrow", "files"), require("pyarrow.compute", "files")
     kind = getattr(column.type, "value_type", column.type)
     if "string" not in str(kind):

@@ -1,9 +1,9 @@
 """The Tensor Toolbox's text files, and FROSTT's lists of entries. See docs/files.md."""
 
-import gzip
 import math
 import warnings
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple, NoReturn
@@ -12,6 +12,7 @@ import numpy as np
 
 from tensorkit._types import Array, Shape
 from tensorkit.io.atomic import replacing
+from tensorkit.io.zipped import DAMAGE, open_bytes
 
 KINDS = "tensor", "matrix", "sptensor", "ktensor"
 _ROWS_AT_ONCE = 1 << 16
@@ -27,6 +28,13 @@ class Entries(NamedTuple):
 
 def read(path: Path, index_base: int = 1) -> tuple[str, Any]:
     """The kind, and an array, `Entries`, or the weights and factors."""
+    try:
+        return _read(path, index_base)
+    except DAMAGE as error:
+        raise ValueError(f"{path} is cut off or damaged: {error}") from error
+
+
+def _read(path: Path, index_base: int) -> tuple[str, Any]:
     with _open(path) as file:
         lines = _Lines(file, path)
         first = lines.words("a tensor")
@@ -48,8 +56,7 @@ def read(path: Path, index_base: int = 1) -> tuple[str, Any]:
 
 
 def _open(path: Path) -> IO[str]:
-    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
-    return opener(path, "rt", encoding="utf-8-sig", errors="replace")
+    return TextIOWrapper(open_bytes(path), "utf-8-sig", "replace")
 
 
 def _components(lines: "_Lines") -> tuple[Array, list[Array]]:
@@ -162,11 +169,9 @@ def write(
     index_base: int = 1,
 ) -> None:
     """The reverse of `read`. The kind "frostt" is a list of entries with no header."""
-    with replacing(path) as draft, draft.open("wb") as raw:
-        file = gzip.GzipFile(path.name, "wb", 1, raw) if path.suffix.lower() == ".gz" else raw
-        with file:
-            for text in _text(kind, content, number_format, weight_format, index_base):
-                file.write(text.encode())
+    with replacing(path) as draft, open_bytes(draft, "wb") as file:
+        for text in _text(kind, content, number_format, weight_format, index_base):
+            file.write(text.encode())
 
 
 def _text(kind: str, content: Any, number: str, weight: str, base: int) -> Iterator[str]:

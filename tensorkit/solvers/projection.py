@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 
 from tensorkit._arrays.norms import divide, unit_columns, unit_scale
+from tensorkit._arrays.products import double
 from tensorkit._arrays.quadratics import Quadratics
 from tensorkit._checks import unwrapped
 from tensorkit._threads import serial_blas
 from tensorkit._types import Array
 from tensorkit.constraints import Constraint, Fixed, Nonnegative, Ridge, Sparse
-from tensorkit.data import Data, as_data, require_real
+from tensorkit.data import Data, as_data
 from tensorkit.fit import Decomposition
 from tensorkit.losses import Gaussian, Loss
 from tensorkit.models import CPModel, Model, TuckerModel
@@ -99,11 +100,10 @@ def _cp_scores(data: Data, model: Model, mode: int, constraints: list[Constraint
 def _tucker_scores(
     data: Data, model: TuckerModel, mode: int, constraints: list[Constraint]
 ) -> Array:
-    require_real(data, "project with a Tucker model")
     unit = unit_scale(model.core)
     factors = [np.ascontiguousarray(factor, data.dtype) for factor in model.factors]
     factors[mode] = np.zeros((data.shape[mode], model.ranks[mode]), data.dtype)
-    core = divide(model.core.astype(float), unit)
+    core = divide(model.core.astype(double(data.dtype)), unit)
     equations = data.tucker_equations(model.ranks).of_factor(factors, mode, core)
     return _solved(Quadratics.of(equations), constraints) * (data.scale / unit)
 

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from tensorkit._checks import as_array, as_choice, as_indices, as_shape
-from tensorkit._entries.sorting import run_starts, sort_entries
+from tensorkit._entries.sorting import run_beginnings, sort_entries
 from tensorkit._extras import is_instance
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
@@ -59,20 +59,24 @@ class EntryTensor:
         return indices[~unknown], values[~unknown]
 
     def _combine(self, indices: Array, values: Array, how: str | None) -> tuple[Array, Array]:
-        starts = run_starts(indices)
-        if len(starts) > len(values):
+        is_first = run_beginnings(indices)
+        if not len(repeats := np.flatnonzero(~is_first)):
             return indices, values
-        indices, counts = indices.take(starts[:-1], axis=0), np.diff(starts)
         if how is None:
             raise ValueError(
-                f"There is a duplicate index {self._name(indices[np.argmax(counts > 1)])}. Say how "
+                f"There is a duplicate index {self._name(indices[repeats[0]])}. Say how "
                 "to combine its values, with duplicates='mean', 'sum' or 'last'."
             )
+        indices = indices.compress(is_first, axis=0)
         if how == "last":
-            return indices, values[starts[1:] - 1]
+            return indices, values[np.append(is_first[1:], True)]
+        sums = values[is_first].astype(np.promote_types(values.dtype, float), copy=False)
+        places = repeats - np.arange(1, len(repeats) + 1)
         with np.errstate(over="ignore", invalid="ignore"):
-            sums = np.add.reduceat(values, starts[:-1], dtype=np.promote_types(values.dtype, float))
-            values = (sums / counts if how == "mean" else sums).astype(values.dtype, copy=False)
+            np.add.at(sums, places, values[repeats].astype(sums.dtype, copy=False))
+            if how == "mean":
+                sums /= 1 + np.bincount(places, minlength=len(sums))
+            values = sums.astype(values.dtype, copy=False)
         self._refuse(~np.isfinite(values), indices, "is infinite once its duplicates are added")
         return indices, values
 

@@ -375,7 +375,7 @@ class ktensor(Factored):
             figure.suptitle(title, parse_math=False)
         if show_figure:
             require("matplotlib.pyplot", "plot").show()
-        return figure, np.reshape(figure.axes, (-1, self.ndims))
+        return figure, np.array(figure.axes).reshape(-1, self.ndims)
 
 
 def _greedy_matches(scores: Array) -> Array:
