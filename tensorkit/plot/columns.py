@@ -1,6 +1,7 @@
 """Drawing one column of a factor, in the way that suits its mode's labels."""
 
 from abc import ABC, abstractmethod
+from typing import Any
 
 import numpy as np
 
@@ -71,7 +72,8 @@ class Bars(Chart):
 
     def __init__(self, labels: Array) -> None:
         self.names = [shortened(label) for label in labels]
-        longest, self.slant = max(map(len, self.names)), {}
+        self.slant: dict[str, Any] = {}
+        longest = max(map(len, self.names))
         if max(len(labels), 4) * (longest + 1) > _LETTERS_ACROSS:
             angle = 45 if len(labels) <= 12 else 90
             self.slant = {

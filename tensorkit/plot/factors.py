@@ -50,7 +50,7 @@ def components(
         )
     labels = own_labels if labels is None else _as_labels(labels, model)
     names, n = mode_names(names, labels, model.ndim), as_integer(n, "n")
-    charts = [chart_for(labels and labels[mode], size) for mode, size in enumerate(model.shape)]
+    charts = [chart_for(labels[m] if labels else None, size) for m, size in enumerate(model.shape)]
     titles, factors = _rows(model, n)
 
     height = len(titles) * max(chart.height for chart in charts)

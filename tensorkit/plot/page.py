@@ -1,7 +1,7 @@
 """The report: what it says about a result."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -88,10 +88,10 @@ def _summary(result: Decomposition[Any], x: Any) -> str:
             figures["core consistency"] = f"{core_consistency(x, result):.4g} %"
     figures |= {"status": result.status, "iterations": f"{result.n_iter:,}"}
     names = mode_names(None, result.labels, model.ndim)
-    ends = result.labels.values if result.labels else map(range, model.shape)
+    places: Iterable[Any] = result.labels.values if result.labels else map(range, model.shape)
     modes = (
         (name, f"{len(own):,}", shortened(own[0]), shortened(own[-1]))
-        for name, own in zip(names, ends, strict=True)
+        for name, own in zip(names, places, strict=True)
     )
     return cards(figures) + table(modes, ["mode", "size", "first", "last"])
 
