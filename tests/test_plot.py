@@ -258,6 +258,12 @@ def test_a_report_stands_alone_and_keeps_labels_as_text(tmp_path):
     assert {*AWKWARD[:3], f"{tk.core_consistency(x, selection.best):.4g} %"} <= set(page.text)
 
 
+def test_core_consistency_is_left_out_under_another_loss(tmp_path):
+    result = tk.cp(counts := np.round(np.abs(X)), 1, "poisson", **BRIEFLY)
+    plot.report(result, path := tmp_path / "report.html", x=counts)
+    assert "core consistency" not in Page(path).text
+
+
 def test_a_failed_report_leaves_the_old_one(tmp_path):
     (path := tmp_path / "report.html").write_text("old")
     with pytest.raises(ValueError, match="mode"):

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +9,7 @@ from tensorkit._html import facts, paragraph, table
 from tensorkit.diagnostics import RankSelection, core_consistency, slice_diagnostics
 from tensorkit.fit import Decomposition
 from tensorkit.io.atomic import replacing
+from tensorkit.losses import Gaussian
 from tensorkit.models import CPModel, FactorModel, Model, TuckerModel
 from tensorkit.plot.canvas import shortened
 from tensorkit.plot.cores import core
@@ -20,7 +20,7 @@ from tensorkit.plot.runs import convergence
 from tensorkit.plot.slices import outliers
 from tensorkit.tensors.convert import as_tensor
 
-_MOST_COMPONENTS = 12
+_MOST_COMPONENTS, _LARGEST_CORE = 12, 30_000
 
 
 def report(
@@ -51,7 +51,7 @@ def report(
     if x is not None and (shape := as_tensor(x, "x").shape) != result.model.shape:
         raise ValueError(f"x has shape {shape}, but the model has {result.model.shape}.")
     with replacing(Path(path)) as draft:
-        title = f"{result.method} of a {_product(result.model.shape)} tensor"
+        title = f"{result.method}: {_product(result.model.shape)} tensor"
         draft.write_text(document(title, _sections(result, x, selection, mode)), "utf-8", "replace")
 
 
@@ -83,9 +83,8 @@ def _summary(result: Decomposition[Any], x: Any) -> str:
         figures["rank"] = str(model.rank)
     if isinstance(model, TuckerModel):
         figures["ranks"] = _product(model.ranks)
-    if isinstance(model, CPModel) and model.ndim > 2 and x is not None:
-        with suppress(MemoryError):
-            figures["core consistency"] = f"{core_consistency(x, result):.4g} %"
+    if x is not None and _has_core_consistency(result):
+        figures["core consistency"] = f"{core_consistency(x, result):.4g} %"
     figures |= {"status": result.status, "iterations": f"{result.n_iter:,}"}
     names = mode_names(None, result.labels, model.ndim)
     places: Iterable[Any] = result.labels.values if result.labels else map(range, model.shape)
@@ -94,6 +93,13 @@ def _summary(result: Decomposition[Any], x: Any) -> str:
         for name, own in zip(names, places, strict=True)
     )
     return cards(figures) + table(modes, ["mode", "size", "first", "last"])
+
+
+def _has_core_consistency(result: Decomposition[Any]) -> bool:
+    """It judges a least-squares CP fit, and says nothing about a matrix."""
+    model = result.model
+    is_plain_cp = isinstance(model, CPModel) and isinstance(result.loss, Gaussian)
+    return is_plain_cp and model.ndim > 2 and model.rank**model.ndim <= _LARGEST_CORE
 
 
 def _outliers(result: Decomposition[Any], x: Any, mode: int | str) -> str:
