@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 DATA = Path(__file__).parents[2] / "shared" / "data"
-OUTSIDE_FILES = re.compile(r'"((?:amino|birmingham_parking|enron_emails|flights_counts)\.[a-z.]+)"')
+OUTSIDE_FILES = re.compile(r'"((?:amino|birmingham|enron|flights|hangzhou)\w*\.[a-z.]+)"')
 
 
 @pytest.fixture(autouse=True)
