@@ -4,6 +4,7 @@ from benchmarks.suites import (
     best_cp,
     completion,
     cp,
+    files,
     first_use,
     matlab,
     missing,
@@ -23,5 +24,6 @@ SUITES = {
     "ratings": ratings.cases,
     "operations": operations.cases,
     "matlab": matlab.cases,
+    "files": files.cases,
     "first_use": first_use.cases,
 }

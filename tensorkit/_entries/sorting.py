@@ -1,4 +1,4 @@
-"""Putting entries in order. No linear index is formed, so any shape works."""
+"""Putting entries in order. Any shape works, however many cells it has."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tensorkit import _kernels
+from tensorkit._threads import in_threads
 from tensorkit._types import Array, Shape
 
 # Below this many entries NumPy's sort is done before a kernel has loaded.
@@ -77,10 +78,25 @@ def sort_entries(
         return _with_columns(indices.take(order, axis=0), columns), values[order]
     if keys == list(range(len(keys))) and _kernels.sorting.is_sorted(indices[:, : len(keys)]):
         return _with_columns(indices, columns), values.copy()
+    widths = np.array([(size - 1).bit_length() for size in (*sizes, len(values))], np.int64)
+    if keys == list(range(indices.shape[1])) and widths.sum() < 64:
+        return _sorted_as_integers(indices, values, widths)
     for key in reversed(range(len(keys))):
         values, indices, _ = group_by_mode(indices, values, columns[key], sizes[key], columns)
         columns = list(range(len(columns)))
     return indices, values
+
+
+def _sorted_as_integers(indices: Array, values: Array, widths: Array) -> tuple[Array, Array]:
+    """NumPy sorts plain integers with vector instructions, sooner than two counting passes end."""
+    n_tasks = _kernels.tasks.task_count(len(values) * ENTRY_WORK, 16)
+    keys, middle = np.empty(len(values), np.int64), len(values) // 2
+    _kernels.sorting.pack_keys(indices, widths, keys, n_tasks)
+    keys.partition(middle)
+    in_threads(np.ndarray.sort, [keys[:middle], keys[middle:]])
+    indices, new_values = np.empty(indices.shape, np.int32), np.empty(len(values), values.dtype)
+    _kernels.sorting.unpack_keys(values, keys, widths, new_values, indices, n_tasks)
+    return indices, new_values
 
 
 def _with_columns(indices: Array, columns: Sequence[int]) -> Array:

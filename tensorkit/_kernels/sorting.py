@@ -1,6 +1,6 @@
-"""A stable counting sort of entries by one column of their indices."""
+"""Stable sorts of entries: by counting one column of their indices, or by packing them all."""
 
-from tensorkit._kernels.jit import Counts, Counts2, Indices, Kernel, Out1, OutIndices, Rows1
+from tensorkit._kernels.jit import Counts, Counts2, In1, Indices, Kernel, Out1, OutIndices, Rows1
 from tensorkit._kernels.pointers import address, prefetch
 from tensorkit._kernels.tasks import SharedKernel, first_task, next_task, share
 
@@ -56,3 +56,36 @@ def is_sorted(indices: Indices) -> bool:
         if indices[entry, column] < indices[entry - 1, column]:
             return False
     return True
+
+
+@SharedKernel
+def pack_keys(indices: Indices, widths: Counts, keys: Counts, board: Counts) -> None:
+    """Each row's columns and then its number, side by side in so many bits each."""
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(indices), 1, task, board)
+        for entry in range(first, stop):
+            key = 0
+            for column in range(indices.shape[1]):
+                key = (key + indices[entry, column]) << widths[column + 1]
+            keys[entry] = key + entry
+        task = next_task(board)
+
+
+@SharedKernel
+def unpack_keys(
+    values: In1, keys: Counts, widths: Counts, new_values: Out1, indices: OutIndices, board: Counts
+) -> None:
+    """The rows of `pack_keys`, and their values."""
+    numbers = (1 << widths[-1]) - 1
+    task = first_task(board)
+    while task >= 0:
+        first, stop = share(len(keys), 1, task, board)
+        for entry in range(first, stop):
+            new_values[entry] = values[keys[entry] & numbers]
+        for entry in range(first, stop):
+            key = keys[entry]
+            for column in range(indices.shape[1] - 1, -1, -1):
+                key >>= widths[column + 1]
+                indices[entry, column] = key & ((1 << widths[column]) - 1)
+        task = next_task(board)

@@ -11,10 +11,14 @@ from tensorkit.io.errors import reading
 # The header must be among so many rows.
 _TOP_ROWS = 100
 _TEXT = "$path, header = false, all_varchar = true, comment = '', encoding = $encoding"
-_READ_CSV = f"FROM read_csv({_TEXT}, hive_partitioning = false, store_rejects = true)"
-_DIALECT = f"SELECT Delimiter FROM sniff_csv({_TEXT}, ignore_errors = true, sample_size = 500)"
+_READ_CSV = f"FROM read_csv({_TEXT}, hive_partitioning = false, store_rejects = $skip)"
+_DIALECT = f"SELECT Delimiter FROM sniff_csv({_TEXT}, ignore_errors = $skip, sample_size = 500)"
 _REJECTED = r"""SELECT line, error_type, error_message FROM reject_errors
     WHERE NOT regexp_full_match(csv_line, '[\s,;]*') ORDER BY line LIMIT 1"""
+
+
+class _MissingColumnError(ValueError):
+    n_found = 0
 
 
 class Grid(NamedTuple):
@@ -26,23 +30,35 @@ class Grid(NamedTuple):
 
 
 def delimited(path: Path, names: Sequence[str], encoding: str) -> Grid:
+    try:
+        return _delimited(path, names, encoding, is_lenient=False)
+    except ValueError as error:
+        # Only the strict reading skips a title, and only the lenient one names a faulty line.
+        try:
+            return _delimited(path, names, encoding, is_lenient=True)
+        except ValueError as other:
+            has_header = isinstance(error, _MissingColumnError) and error.n_found
+            raise (error if has_header else other) from None
+
+
+def _delimited(path: Path, names: Sequence[str], encoding: str, is_lenient: bool) -> Grid:
     duckdb = require("duckdb", "files")
     what = (
         f"a table in {encoding} with one kind of line end (for another encoding, give "
         "encoding='latin-1' or 'utf-16')"
     )
-    given = {"path": glob.escape(str(path.absolute())), "encoding": encoding}
+    given = {"path": glob.escape(str(path.absolute())), "encoding": encoding, "skip": is_lenient}
     settings = {"autoinstall_known_extensions": False}
     with path.open("rb"), reading(path, what), duckdb.connect(config=settings) as database:
         database.execute("SET enable_progress_bar = false")
         cells = database.sql(_READ_CSV, params=given).to_arrow_table()
-        rejected = database.execute(_REJECTED).fetchall()
-        dialects = database.execute(_DIALECT, given).fetchall()
+        rejected = database.execute(_REJECTED).fetchall() if is_lenient else []
+        [(separator,)] = database.execute(_DIALECT, given).fetchall()
     for line, kind, cause in rejected:
         raise ValueError(
             f"{path}, line {line}, is not {what if 'ENC' in kind else 'a row'}: {cause}"
         )
-    return Grid(_below_header(cells, names, path), dialects[0][0])
+    return Grid(_below_header(cells, names, path), separator)
 
 
 def spreadsheet(path: Path, names: Sequence[str], sheet: str | None) -> Grid:
@@ -107,7 +123,9 @@ def _places(names: Sequence[str], header: list[str], path: Path) -> list[int]:
         found = [i for i in alike if header[i] == name] or alike
         if len(found) != 1:
             problem = "more than one" if found else "no"
-            raise ValueError(f"{path} has {problem} column {name!r}. It has {header}.")
+            error = _MissingColumnError(f"{path} has {problem} column {name!r}. It has {header}.")
+            error.n_found = len({*map(_folded, names)} & {*map(_folded, header)})
+            raise error
         places += found
     return places
 

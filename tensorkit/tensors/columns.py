@@ -31,15 +31,19 @@ def coded(column: Any, name: str, read: Callable[[list[str]], Array] | None = No
     words = as_series(encoded.dictionary).alias(name)
     if encoded.null_count or words.dtype.is_float():
         _refuse_nulls(as_series(column).alias(name))
-    codes = encoded.indices.to_numpy()
+    codes = encoded.indices
+    used = np.ones(len(words), bool)
     if column.type == encoded.type:  # A dictionary that came with the column may have spare words.
-        used = np.bincount(codes, minlength=len(words)) > 0
-        words, codes = words[np.flatnonzero(used)], (np.cumsum(used, dtype=np.int32) - 1)[codes]
+        used[:] = False
+        used[codes.to_numpy()] = True
+        words = words[np.flatnonzero(used)]
     if read:
         distinct, places = np.unique(read(words.to_list()), return_inverse=True)
     else:
         distinct, places = _factorized(words)
-    return distinct, places.astype(np.int32).take(codes)
+    # Unlike NumPy, Arrow looks up by 32-bit codes without first copying them.
+    by_code = places.astype(np.int32)[np.cumsum(used) - 1]
+    return distinct, require("pyarrow", "files").array(by_code).take(codes).to_numpy()
 
 
 def as_series(column: Any) -> Any:

@@ -78,7 +78,7 @@ def from_columns(
 ) -> SparseTensor | ObservedTensor:
     """`values` is the column named `value`. With none, rows are counted."""
     distinct, codes = zip(*columns.values(), strict=True)
-    labels, indices = Labels([*columns], distinct, library), np.stack(codes, 1, dtype=np.int32)
+    labels, indices = Labels([*columns], distinct, library), np.array(codes, np.int32).T
     if values is None:
         values, duplicates = np.ones(len(indices)), duplicates or "sum"
     if absent == "missing":
