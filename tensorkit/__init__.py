@@ -44,6 +44,7 @@ from tensorkit.solvers.svd import svd
 from tensorkit.solvers.symmetric import symmetric_cp
 from tensorkit.solvers.trace_norm import trace_norm_completion
 from tensorkit.tensors import Labels, ObservedTensor, SparseTensor
+from tensorkit.tensors.partitioned import PartitionedTensor
 from tensorkit.tensors.split import train_test_split
 from tensorkit.tensors.tables import from_table
 
@@ -60,6 +61,7 @@ __all__ = [
     "NeighbourModel",
     "ObservedTensor",
     "PLSModel",
+    "PartitionedTensor",
     "RankSelection",
     "Scaling",
     "SliceDiagnostics",

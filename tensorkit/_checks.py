@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tensorkit._devices import to_host
 from tensorkit._types import Array, DType, RngLike, Shape
 
 WORKING_DTYPES = frozenset(map(np.dtype, ("float32", "float64", "complex64", "complex128")))
@@ -43,7 +44,7 @@ def _mask_of(value: Any, shape: Shape) -> Any:
 def as_numbers(value: Any, name: str) -> Array:
     """An array of any numeric dtype."""
     try:
-        array = np.asarray(value)
+        array = value if type(value) is np.ndarray else to_host(value)
     except ValueError as error:
         raise ValueError(
             f"{name} is ragged: its rows differ in length. Pad them, with NaN for unknown entries."

@@ -135,12 +135,14 @@ def soft_impute(folds):
     """
     import tensorkit as tk
     from tensorkit._entries.biases import fit_biases
+    from tensorkit._entries.listing import LocalListing
 
     def prepare(fold):
         x = tk.ObservedTensor(fold.indices, fold.values, fold.shape)
         best = tk.trace_norm_completion(x, TRACE_PENALTY, biases=True)
-        biases = fit_biases(x.indices, x.values, x.shape)
-        matrix = as_scipy(fold._replace(indices=x.indices), biases.residual).tocsr()
+        biases = fit_biases(LocalListing(x.indices, x.values, x.shape))
+        rest = biases.residual(x.indices, x.values)
+        matrix = as_scipy(fold._replace(indices=x.indices), rest).tocsr()
         return x.indices.T, matrix, biases, best.model.rank + 2, best.info["objective"]
 
     def fit(data):
@@ -154,7 +156,7 @@ def soft_impute(folds):
             )
             values = np.maximum(values - TRACE_PENALTY, 0)
             left = basis @ turn.T * values
-            residual.data = biases.residual - np.einsum("er,er->e", left[i], right[j])
+            residual.data = rest - np.einsum("er,er->e", left[i], right[j])
             if residual.data @ residual.data / 2 + TRACE_PENALTY * values.sum() < optimum * (
                 1 + GAP
             ):

@@ -89,16 +89,21 @@ def contract_mode(x: Array, matrix: Array, mode: int) -> Array:
 
 
 def contract_modes(x: Array, matrices: Mapping[int, Array]) -> Array:
-    """`contract_mode` for several modes, in the order with the fewest multiplications."""
+    """`contract_mode` for several modes."""
+    for mode in cheapest_order(matrices):
+        x = contract_mode(x, matrices[mode], mode)
+    return x
+
+
+def cheapest_order(matrices: Mapping[int, Array]) -> list[int]:
+    """The modes, in the order with the fewest multiplications."""
 
     def urgency(mode: int) -> float:
         # Exchanging two neighbours shows that sorting by this key is optimal.
         rows, columns = matrices[mode].shape
         return 1 / max(rows, 1) - 1 / max(columns, 1)
 
-    for mode in sorted(matrices, key=urgency):
-        x = contract_mode(x, matrices[mode], mode)
-    return x
+    return sorted(matrices, key=urgency)
 
 
 def contract_vectors(x: Array, vectors: Mapping[int, Array]) -> Array:

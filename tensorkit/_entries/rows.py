@@ -67,7 +67,8 @@ class Posterior(NamedTuple):
 class RowFitter:
     def __init__(self, sample: Sample, columns: Columns) -> None:
         self.sample, self.columns = sample, columns
-        self.counts = [sample.counts(mode) for mode in range(sample.indices.shape[1])]
+        self.counts = [sample.listing.counts(mode) for mode in range(len(sample.listing.shape))]
+        self.count = int(self.counts[0].sum())
         self.log_counts = [np.log1p(counts) for counts in self.counts]
 
     def solve(self, rows: Sequence[Array], mode: int, prior: Prior) -> Array:

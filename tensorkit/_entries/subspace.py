@@ -82,6 +82,17 @@ class SparseGram:
         )
         return parts.sum(axis=0)[:, : block.shape[1]] + self._diagonal[:, None] * block
 
+    def times_over(self, rows: Array, block: Array) -> Array:
+        """`times`, for a block over sorted rows that include this matrix's own."""
+        out, places = np.zeros_like(block), np.searchsorted(rows, self._rows)
+        if self.size:
+            out[places] = self.times(block[places])
+        return out
+
+    def __sizeof__(self) -> int:
+        """Dask goes by this when it decides what to move to disk."""
+        return sum(array.nbytes for array in (*self._groups, self._diagonal, self._factors[0]))
+
     def captured(self, basis: Array) -> float:
         """The squared norm of the data's part in an orthonormal basis."""
         rows = basis[self._rows].astype(self.dtype)

@@ -1,6 +1,16 @@
 """Stable sorts of entries: by counting one column of their indices, or by packing them all."""
 
-from tensorkit._kernels.jit import Counts, Counts2, In1, Indices, Kernel, Out1, OutIndices, Rows1
+from tensorkit._kernels.jit import (
+    Counts,
+    Counts2,
+    In1,
+    Indices,
+    Kernel,
+    Out1,
+    OutIndices,
+    Positions,
+    Rows1,
+)
 from tensorkit._kernels.pointers import address, prefetch
 from tensorkit._kernels.tasks import SharedKernel, first_task, next_task, share
 
@@ -89,3 +99,16 @@ def unpack_keys(
                 key >>= widths[column + 1]
                 indices[entry, column] = key & ((1 << widths[column]) - 1)
         task = next_task(board)
+
+
+@Kernel
+def find_starts(column: Positions, rows: Positions, starts: Counts) -> None:
+    """Where each of the sorted rows begins in a sorted column. NumPy would copy the column."""
+    low = 0
+    for place in range(len(rows)):
+        high = len(column)
+        while low < high:
+            middle = (low + high) // 2
+            low, high = (middle + 1, high) if column[middle] < rows[place] else (low, middle)
+        starts[place] = low
+    starts[-1] = len(column)

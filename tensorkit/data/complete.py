@@ -6,17 +6,21 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.subspace import Subspace
 from tensorkit._entries.sorting import cells_where
 from tensorkit._memory import require_memory
-from tensorkit._types import Array, Shape
+from tensorkit._types import Array, DType, Shape
+from tensorkit.data.normal_equations import SharedGramProblem
 from tensorkit.data.projected import ProjectedProblem
-from tensorkit.data.protocol import Data, TuckerEquations, TuckerProblem
+from tensorkit.data.protocol import CPProblem, Data, TuckerEquations, TuckerProblem
 from tensorkit.data.tucker_equations import OverWholeTensor
 from tensorkit.models import TuckerModel
 
 # Rounding alone leaves an error of up to this many units.
 ROUNDING = 8
+Probes = Callable[[Shape, DType], list[Array]]
+"""Draws a factor for each mode."""
 
 
 class CompleteData(Data, ABC):
@@ -31,8 +35,26 @@ class CompleteData(Data, ABC):
         """The coordinates in an orthonormal basis of one mode."""
 
     @abstractmethod
+    def mttkrps(self, rank: int) -> Callable[[Sequence[Array], int], Array]:
+        """A function that gives one mode's MTTKRP, and reuses what it can of the last."""
+
+    @abstractmethod
     def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
         """A function that projects on the factors of all modes but one."""
+
+    def core(self, bases: Sequence[Array]) -> Array:
+        """The coordinates in an orthonormal basis of every mode."""
+        projected = self._projector(tuple(basis.shape[1] for basis in bases))(bases, 0)
+        return contract_mode(projected, bases[0].conj(), 0)
+
+    def sketches(self, probes: Probes) -> list[Array]:
+        """Each mode's MTTKRP with the same factors."""
+        factors = probes(self.shape, self.dtype)
+        mttkrp = self.mttkrps(factors[0].shape[1])
+        return [mttkrp(factors, mode) for mode in range(len(factors))]
+
+    def cp_problem(self, rank: int) -> CPProblem:
+        return SharedGramProblem(self, rank, self.mttkrps(rank))
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         return ProjectedProblem(self, self._projector(start.ranks))

@@ -3,6 +3,8 @@
 import math
 from collections.abc import Callable, Sequence
 
+import numpy as np
+
 from tensorkit._arrays import norms
 from tensorkit._arrays.layout import in_memory_order, slab_axis, slabs
 from tensorkit._arrays.mttkrp import DimensionTree
@@ -11,8 +13,6 @@ from tensorkit._arrays.projections import ProjectionChain
 from tensorkit._arrays.subspace import Subspace, leading_subspace
 from tensorkit._types import Array, Shape
 from tensorkit.data.complete import CompleteData
-from tensorkit.data.normal_equations import SharedGramProblem
-from tensorkit.data.protocol import CPProblem
 from tensorkit.models import Model
 
 
@@ -24,8 +24,8 @@ class DenseData(CompleteData):
         self.shape, self.dtype = values.shape, values.dtype
         self.squared_norm, self.scale = squared_norm, scale
 
-    def cp_problem(self, rank: int) -> CPProblem:
-        return SharedGramProblem(self, rank, DimensionTree(self._values, rank).mttkrp)
+    def mttkrps(self, rank: int) -> Callable[[Sequence[Array], int], Array]:
+        return DimensionTree(self._values, rank).mttkrp
 
     def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
         return ProjectionChain(self._values).project
@@ -50,3 +50,8 @@ class DenseData(CompleteData):
 
     def to_dense(self) -> Array:
         return self._values
+
+
+def filled_array(x: Array, model: Model) -> DenseData:
+    filled = np.where(np.isnan(x), model.to_dense(), x)
+    return DenseData(filled, norms.squared_norm(filled))

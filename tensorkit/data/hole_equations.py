@@ -8,10 +8,18 @@ import numpy as np
 from tensorkit._arrays.mttkrp import DimensionTree
 from tensorkit._arrays.systems import Systems
 from tensorkit._entries.equations import Sample
-from tensorkit._types import Array
+from tensorkit._entries.listing import LocalListing
+from tensorkit._types import Array, DType
+
+Mttkrps = Callable[[int], Callable[[Sequence[Array], int], Array]]
+"""Given the rank, a function of the factors and the mode."""
 
 
-class _PerFactor:
+def mttkrps_of(x: Array) -> Mttkrps:
+    return lambda rank: DimensionTree(x, rank).mttkrp
+
+
+class PerFactor:
     """A function of each factor, worked out again only when the factor has been replaced."""
 
     def __init__(self, function: Callable[[Array], Array]) -> None:
@@ -26,24 +34,27 @@ class _PerFactor:
 
 
 class _OverArray:
-    def __init__(self, zeroed: Array, rank: int) -> None:
-        self._tree, self._dtype = DimensionTree(zeroed, rank), zeroed.dtype
-        self._conjugates = _PerFactor(
+    def __init__(self, zeroed: Mttkrps, rank: int, dtype: DType) -> None:
+        self._mttkrp, self._dtype = zeroed(rank), dtype
+        self._conjugates = PerFactor(
             lambda factor: np.ascontiguousarray(factor.conj(), self._dtype)
         )
 
     def _right_sides(self, factors: Sequence[Array], mode: int) -> Array:
-        return self._tree.mttkrp(self._conjugates(factors, mode), mode)
+        return self._mttkrp(self._conjugates(factors, mode), mode)
 
 
 class AllButHoles(_OverArray):
     """The Gram matrix that all rows would share, less each row's own holes."""
 
     def __init__(self, zeroed: Array, rank: int, holes: Array, empty: list[Array]) -> None:
-        super().__init__(zeroed, rank)
+        super().__init__(mttkrps_of(zeroed), rank, zeroed.dtype)
         values = np.zeros(len(holes), zeroed.dtype)
-        self._holes, self._empty = Sample(holes, values, zeroed.shape, [rank] * zeroed.ndim), empty
-        self._grams = _PerFactor(lambda factor: factor.conj().T.astype(self._dtype) @ factor)
+        self._holes, self._empty = (
+            Sample(LocalListing(holes, values, zeroed.shape), [rank] * zeroed.ndim),
+            empty,
+        )
+        self._grams = PerFactor(lambda factor: factor.conj().T.astype(self._dtype) @ factor)
 
     def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Systems]:
         whole = self._grams(factors, mode)
@@ -59,14 +70,14 @@ class AllButHoles(_OverArray):
 class OverAllCells(_OverArray):
     """The Gram matrices as an MTTKRP of the 0/1 tensor, a column to a pair of components."""
 
-    def __init__(self, zeroed: Array, rank: int, known: Array) -> None:
-        super().__init__(zeroed, rank)
+    def __init__(self, zeroed: Mttkrps, known: Mttkrps, rank: int, dtype: DType) -> None:
+        super().__init__(zeroed, rank, dtype)
         self._upper = np.triu_indices(rank)
-        self._counts = DimensionTree(known.astype(zeroed.dtype), len(self._upper[0]))
-        self._pairs = _PerFactor(self._pair_products)
+        self._counts = known(len(self._upper[0]))
+        self._pairs = PerFactor(self._pair_products)
 
     def __call__(self, factors: Sequence[Array], mode: int) -> Iterator[Systems]:
-        grams = self._counts.mttkrp(self._pairs(factors, mode), mode)
+        grams = self._counts(self._pairs(factors, mode), mode)
         yield Systems(grams, self._right_sides(factors, mode))
 
     def _pair_products(self, factor: Array) -> Array:

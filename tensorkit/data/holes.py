@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +11,8 @@ from tensorkit._arrays.products import double
 from tensorkit._entries.equations import Sample
 from tensorkit._entries.sorting import ENTRY_WORK, cells_where
 from tensorkit._types import Array, Shape
-from tensorkit.data.dense import DenseData
-from tensorkit.data.hole_equations import AllButHoles, OverAllCells
+from tensorkit.data.dense import DenseData, filled_array
+from tensorkit.data.hole_equations import AllButHoles, OverAllCells, mttkrps_of
 from tensorkit.data.protocol import CPProblem, Data, Estimate, TuckerEquations, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
 from tensorkit.data.sample_starts import BalancedSample
@@ -49,12 +50,13 @@ class DataWithHoles(Data):
         ranks = (rank,) * len(self.shape)
         per_entry, per_cell = len(ranks) * (ENTRY_WORK + rank**2), _CELL_WORK + rank**2
         if (1 - self._hole_share) * per_entry < per_cell and not self._has_few_holes():
-            return RowWiseCP(self, Sample(*self.entries(), self.shape, ranks).equations)
+            return RowWiseCP(self, Sample(self.listing(), ranks).equations)
         zeroed = np.where(self._unknown, 0, self._values).astype(double(self.dtype), copy=False)
         if self._hole_share * per_entry < per_cell and self._has_few_holes():
             empty = [shares == 1 for shares in self._slice_shares]
             return RowWiseCP(self, AllButHoles(zeroed, rank, cells_where(self._unknown), empty))
-        return RowWiseCP(self, OverAllCells(zeroed, rank, ~self._unknown))
+        known = mttkrps_of((~self._unknown).astype(zeroed.dtype))
+        return RowWiseCP(self, OverAllCells(mttkrps_of(zeroed), known, rank, zeroed.dtype))
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
         if self._has_few_holes():
@@ -62,13 +64,21 @@ class DataWithHoles(Data):
             pairs = zip(start.factors, self._slice_shares, strict=True)
             start = start.with_factors([factor * (shares < 1)[:, None] for factor, shares in pairs])
             return _Refilling(self._values.copy("K"), self._unknown, start)
-        return RowWiseTucker(self, Sample(*self.entries(), self.shape, start.ranks), start)
+        return RowWiseTucker(self, Sample(self.listing(), start.ranks), start)
 
     def tucker_equations(self, ranks: Shape) -> TuckerEquations:
-        return OverSample(Sample(*self.entries(), self.shape, ranks))
+        return OverSample(Sample(self.listing(), ranks))
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         return self._starter(rank * sum(self.shape)).cp_start(rank, deadline)
+
+    def random_start(self, rank: int, deadline: float, rng: Any) -> list[Array] | None:
+        if self._hole_share <= 0.5:
+            return None
+        return BalancedSample(self.listing()).cp_start(rank, deadline, rng)
+
+    def filled(self, model: Model) -> DenseData:
+        return filled_array(self._values, model)
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
         return self._starter(int(np.dot(ranks, self.shape))).tucker_start(ranks)
@@ -81,11 +91,7 @@ class DataWithHoles(Data):
 
     def _starter(self, n_parameters: int) -> DenseData | BalancedSample:
         plenty = self._values.size - self.n_unknown > _PLENTY * n_parameters
-        return (
-            self._guess()
-            if plenty or self._has_few_holes()
-            else BalancedSample(*self.entries(), self.shape)
-        )
+        return self._guess() if plenty or self._has_few_holes() else BalancedSample(self.listing())
 
     def _guess(self) -> DenseData:
         """An unbiased estimate of the whole tensor, if the holes fall at random."""

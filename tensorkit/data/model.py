@@ -11,8 +11,6 @@ from tensorkit._arrays.subspace import Subspace, leading_subspace
 from tensorkit._types import Array, Shape
 from tensorkit.data.complete import CompleteData
 from tensorkit.data.dense import DenseData
-from tensorkit.data.normal_equations import SharedGramProblem
-from tensorkit.data.protocol import CPProblem
 from tensorkit.models import Model
 
 # Two models are compared entry by entry if their joint core has at most this many cells.
@@ -26,8 +24,8 @@ class ModelData(CompleteData):
         self._model, self.shape, self.dtype = model, model.shape, model.dtype
         self.squared_norm, self.scale = model.norm() ** 2, scale
 
-    def cp_problem(self, rank: int) -> CPProblem:
-        return SharedGramProblem(self, rank, self._model.mttkrp)
+    def mttkrps(self, rank: int) -> Callable[[Sequence[Array], int], Array]:
+        return self._model.mttkrp
 
     def _projector(self, ranks: Shape) -> Callable[[Sequence[Array], int], Array]:
         def project(factors: Sequence[Array], mode: int) -> Array:

@@ -1,63 +1,76 @@
 """Data that is known at a small share of its cells, held as a list of them."""
 
 import math
+from typing import Any
 
 import numpy as np
 
-from tensorkit._arrays import norms
 from tensorkit._arrays.products import double
 from tensorkit._entries.equations import Sample
+from tensorkit._entries.listing import Listing, residuals
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
+from tensorkit.data.dense import filled_array
 from tensorkit.data.protocol import CPProblem, Data, TuckerEquations, TuckerProblem
 from tensorkit.data.row_wise import RowWiseCP, RowWiseTucker
 from tensorkit.data.sample_starts import BalancedSample
 from tensorkit.data.tucker_equations import OverSample
 from tensorkit.models import Model, TuckerModel
 
+# With at least this share of the cells known, filling in the rest is a help.
+_FILLABLE_SHARE = 0.02
+
 
 class ObservedData(Data):
-    def __init__(
-        self, indices: Array, values: Array, shape: Shape, squared_norm: float, scale: float = 1.0
-    ) -> None:
-        self._entries = self._indices, self._values, self.shape = indices, values, shape
-        self.dtype, self.squared_norm, self.scale = values.dtype, squared_norm, scale
-        self.n_unknown = math.prod(shape) - len(values)
+    def __init__(self, listing: Listing, squared_norm: float, scale: float = 1.0) -> None:
+        self._listing, self.shape, self.dtype = listing, listing.shape, listing.dtype
+        self.squared_norm, self.scale = squared_norm, scale
+        self.n_unknown = math.prod(self.shape) - listing.count
 
     def unobserved(self, mode: int) -> Array:
-        seen = np.zeros(self.shape[mode], bool)
-        seen[self._indices[:, mode]] = True
-        return np.flatnonzero(~seen)
+        return np.flatnonzero(self._listing.counts(mode) == 0)
 
     def entries(self) -> tuple[Array, Array]:
-        return self._indices, self._values
+        return self._listing.whole()
 
-    def listed(self) -> Array:
-        return self._indices
+    def listing(self) -> Listing:
+        return self._listing
+
+    def listed(self) -> Array | None:
+        return self.entries()[0] if self._listing.is_local else None
 
     def cp_problem(self, rank: int) -> CPProblem:
-        return RowWiseCP(self, Sample(*self._entries, [rank] * len(self.shape)).equations)
+        return RowWiseCP(self, Sample(self._listing, [rank] * len(self.shape)).equations)
 
     def tucker_problem(self, start: TuckerModel) -> TuckerProblem:
-        return RowWiseTucker(self, Sample(*self._entries, start.ranks), start)
+        return RowWiseTucker(self, Sample(self._listing, start.ranks), start)
 
     def tucker_equations(self, ranks: Shape) -> TuckerEquations:
-        return OverSample(Sample(*self._entries, ranks))
+        return OverSample(Sample(self._listing, ranks))
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
-        return BalancedSample(*self._entries).cp_start(rank, deadline)
+        return BalancedSample(self._listing).cp_start(rank, deadline)
+
+    def random_start(self, rank: int, deadline: float, rng: Any) -> list[Array]:
+        return BalancedSample(self._listing).cp_start(rank, deadline, rng)
+
+    def filled(self, model: Model) -> Data | None:
+        is_thin = self._listing.count <= _FILLABLE_SHARE * math.prod(self.shape)
+        return (
+            None if is_thin or not self._listing.is_local else filled_array(self.to_dense(), model)
+        )
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
-        return BalancedSample(*self._entries).tucker_start(ranks)
+        return BalancedSample(self._listing).tucker_start(ranks)
 
     def squared_residual(self, model: Model) -> float:
-        fitted = model.astype(double(self.dtype)).predict(self._indices)
-        return norms.squared_norm(np.subtract(fitted, self._values, out=fitted))
+        coefficients, factors = model.astype(dtype := double(self.dtype))
+        return self._listing.mapped(residuals, factors, coefficients, dtype).squared_norm()
 
     def to_dense(self) -> Array:
         require_memory(
             self.shape, self.dtype, "A dense form of x", "Use cp, or a penalty on a matrix."
         )
-        dense = np.full(self.shape, np.nan, self.dtype)
-        dense[tuple(self._indices.T)] = self._values
+        dense, (indices, values) = np.full(self.shape, np.nan, self.dtype), self.entries()
+        dense[tuple(indices.T)] = values
         return dense

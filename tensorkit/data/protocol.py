@@ -5,10 +5,12 @@ knows that a factor stands by its identity, so solvers replace factors and never
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from tensorkit._arrays.systems import Systems
+from tensorkit._entries.listing import Listing, LocalListing
 from tensorkit._types import Array, DType, Shape
+from tensorkit.data.home import Home
 from tensorkit.models import Model, TuckerModel
 from tensorkit.tensors.labels import Labels, mode_number
 
@@ -60,6 +62,8 @@ class Data(Protocol):
     is_sparse: bool = False
     """Whether the zeros are implied, so that they may be far too many to visit."""
 
+    home: Home | None = None
+
     def mode(self, mode: int | str) -> int:
         return mode_number(mode, self.shape, self.labels)
 
@@ -68,6 +72,10 @@ class Data(Protocol):
 
     def entries(self) -> tuple[Array, Array]:
         """The indices of all known cells, in dictionary order, and their values."""
+
+    def listing(self) -> Listing:
+        """`entries`, wherever they lie."""
+        return LocalListing(*self.entries(), self.shape)
 
     def nonzeros(self) -> tuple[Array, Array]:
         """As `entries`, but where every entry is known, zeros may be left out."""
@@ -85,6 +93,14 @@ class Data(Protocol):
 
     def cp_start(self, rank: int, deadline: float) -> list[Array]:
         """Factors of modes 1, 2, …, with at most `rank` unit columns, found by `deadline`."""
+
+    def random_start(self, rank: int, deadline: float, rng: Any) -> list[Array] | None:
+        """As `cp_start`, where so few entries are known that random factors would run away."""
+        return None
+
+    def filled(self, model: Model) -> "Data | None":
+        """Complete data with the model's entries in the holes, unless that is far larger."""
+        return None
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
         """A rough model with orthonormal factors."""

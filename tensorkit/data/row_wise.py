@@ -9,7 +9,7 @@ import numpy as np
 
 from tensorkit._arrays import conjugate
 from tensorkit._arrays.eigen import adjoint, orthonormalize
-from tensorkit._arrays.norms import squared_norm, unit_columns
+from tensorkit._arrays.norms import unit_columns
 from tensorkit._arrays.products import contract_mode
 from tensorkit._arrays.systems import Systems, solve_each
 from tensorkit._entries.equations import Sample
@@ -70,8 +70,8 @@ class RowWiseTucker:
         known = self._known
 
         def times(direction: Array) -> Array:
-            return known.project(known.predict(factors, direction), factors)
+            return known.project(known.fitted(factors, direction), factors)
 
-        slope = known.project(known.values - known.predict(factors, core), factors)
+        slope = known.project(known.residuals(factors, core), factors)
         core = core + conjugate.solve(times, slope, _CORE_TOLERANCE, steps)
-        return core, squared_norm(known.values - known.predict(factors, core))
+        return core, known.residuals(factors, core).squared_norm()

@@ -9,11 +9,11 @@ import time
 import numpy as np
 
 from tensorkit._arrays.eigen import adjoint, orthonormalize
-from tensorkit._arrays.norms import squared_norm, unit_columns
+from tensorkit._arrays.norms import unit_columns
 from tensorkit._arrays.products import double
 from tensorkit._arrays.systems import solve_each
 from tensorkit._entries.equations import Sample
-from tensorkit._entries.subspace import SparseGram
+from tensorkit._entries.listing import Listing
 from tensorkit._types import Array, Shape
 from tensorkit.models import TuckerModel
 
@@ -30,14 +30,14 @@ _LEAST_SHARE = 0.3
 class BalancedSample:
     """Known entries with each slice scaled to about equal norm, which changes no rank."""
 
-    def __init__(self, indices: Array, values: Array, shape: Shape) -> None:
-        self._indices, self._shape, self._dtype = indices, shape, values.dtype
-        self._share = len(values) / math.prod(shape)
-        self._values, self._scales = values.astype(double(values.dtype)), []
-        for column, size in zip(indices.T, shape, strict=True):
-            energies = np.bincount(column, np.abs(self._values) ** 2, size)
+    def __init__(self, entries: Listing) -> None:
+        self._shape, self._dtype, self._count = entries.shape, entries.dtype, entries.count
+        self._share = self._count / math.prod(self._shape)
+        self._entries, self._scales = entries.astype(double(entries.dtype)), []
+        for mode, size in enumerate(self._shape):
+            energies = self._entries.total(_energies, mode, size)
             scale = np.sqrt(energies / (energies.mean() or 1) + 0.1)
-            self._values /= scale[column]
+            self._entries = self._entries.mapped(_divided, mode, scale)
             self._scales.append(scale[:, None])
 
     def tucker_start(self, ranks: Shape) -> TuckerModel:
@@ -76,7 +76,7 @@ class BalancedSample:
                     or ranks[other] * math.prod(ranks[m] for m in used) <= _PROJECTED_LENGTH
                 ):
                     used[other] = bases[other]
-            gram = SparseGram(self._indices, self._values, self._shape, mode, used, self._share)
+            gram = self._entries.gram(mode, used, self._share)
             bases[mode] = gram.leading_subspace(ranks[mode], rough=True).basis
             del gram  # Two at once would double the peak.
         return [bases[mode] for mode in sorted(bases)]
@@ -86,8 +86,8 @@ class BalancedSample:
 
         Each ridge is the noise that is left over the variance of that component's entries.
         """
-        width, total = factors[0].shape[1], squared_norm(self._values)
-        sample = Sample(self._indices, self._values, self._shape, [width] * len(factors))
+        width, total = factors[0].shape[1], self._entries.squared_norm()
+        sample = Sample(self._entries, [width] * len(factors))
         least = _LEAST_SHARE * (total or 1) / self._share / width
         ridge, residual = np.full(width, self._share), total
         for _ in range(_MOST_SWEEPS):
@@ -96,11 +96,19 @@ class BalancedSample:
                 solution, explained = solve_each(sample.equations(factors, mode), ridge)
                 factors[mode], weights = unit_columns(solution)
                 residual = max(total - explained - ridge @ weights**2, 0.0)
-                ridge = residual / len(self._values) * next_size / np.maximum(weights**2, least)
+                ridge = residual / self._count * next_size / np.maximum(weights**2, least)
             stalled = abs(before - residual) < _STALLED * residual
             if stalled or residual <= _FITTED * total or time.perf_counter() > deadline:
                 break
         return weights
+
+
+def _energies(indices: Array, values: Array, mode: int, size: int) -> Array:
+    return np.bincount(indices[:, mode], np.abs(values) ** 2, size)
+
+
+def _divided(indices: Array, values: Array, mode: int, scale: Array) -> tuple[Array, Array]:
+    return indices, values / scale.take(indices[:, mode])
 
 
 def _essential(factors: list[Array], weights: Array, rank: int) -> list[int]:

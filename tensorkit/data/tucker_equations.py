@@ -37,8 +37,8 @@ class OverSample:
 
     def of_core(self, factors: Sequence[Array]) -> tuple[Callable[[Array], Array], Array]:
         sample = self._sample
-        right = sample.project(sample.values, factors)
-        return lambda core: sample.project(sample.predict(factors, core), factors), right
+        right = sample.project(sample.listing, factors)
+        return lambda core: sample.project(sample.fitted(factors, core), factors), right
 
 
 def _gram(factor: Array) -> Array:

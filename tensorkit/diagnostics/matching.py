@@ -33,7 +33,7 @@ def factor_match_score(a: Any, b: Any) -> float:
 
 
 def as_cp_model(value: Any, name: str) -> CPModel:
-    model = value.model if isinstance(value, Decomposition) else unwrapped(value)
+    model = unwrapped(value.model if isinstance(value, Decomposition) else value)
     if not isinstance(model, CPModel):
         raise TypeError(
             f"{name} must be a CPModel or the result of a CP fit, but is a {type(model).__name__}."

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
@@ -27,6 +27,13 @@ class Iteration:
 Callback: TypeAlias = Callable[[Iteration], object]
 
 
+class Checkpoint(Protocol):
+    def read(self, method: str, data: Any, options: dict[str, Any]) -> Any:
+        """The result so far, if there is one."""
+
+    def write(self, build: Callable[[], Any], is_last: bool) -> None: ...
+
+
 class Controls:
     def __init__(
         self,
@@ -36,6 +43,7 @@ class Controls:
         rng: RngLike = 0,
         callback: Callback | None = None,
         progress: bool | None = False,
+        checkpoint: Checkpoint | None = None,
     ) -> None:
         self.tol = as_nonnegative(tol, "tol")
         self.max_iter = as_integer(max_iter, "max_iter")
@@ -43,6 +51,9 @@ class Controls:
         if callback is not None and not callable(callback):
             raise TypeError(f"callback must be a function of one argument, but is {callback!r}.")
         self.callback, self.progress = callback, progress
+        self.checkpoint = checkpoint
+        self.memory: dict[str, Any] = {}
+        """What the solver left in the checkpoint that this run resumes."""
         self.seed, self._began = as_seed(rng), time.perf_counter()
 
     def deadline(self, share: float = 1.0) -> float:

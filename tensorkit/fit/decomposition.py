@@ -9,9 +9,12 @@ import numpy as np
 
 from tensorkit import _html
 from tensorkit._arrays.norms import norm
-from tensorkit._checks import as_integer
+from tensorkit._checks import as_integer, unwrapped
+from tensorkit._devices import is_dask_array, is_on_device, to_host
 from tensorkit._entries.sorting import count_by_mode
 from tensorkit._types import Array
+from tensorkit.data.elsewhere import imputed, lazy_entries
+from tensorkit.data.home import Home
 from tensorkit.fit.ranking import best_first, known_along
 from tensorkit.losses import Gaussian, Loss, Poisson
 from tensorkit.models import NewSlices, Predictor
@@ -19,6 +22,7 @@ from tensorkit.tensors import EntryTensor, Labels, SparseTensor
 from tensorkit.tensors.align import Aligned, aligned_tensor
 from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of, refuse_ambiguous
 from tensorkit.tensors.labels import as_label_array, mode_number
+from tensorkit.tensors.partitioned import PartitionedTensor
 from tensorkit.tensors.tables import is_table, labelled_frame, positions_in
 
 ModelT = TypeVar("ModelT", bound=Predictor, covariant=True)
@@ -73,6 +77,8 @@ class Decomposition(Generic[ModelT]):
         Those of the data, if it came from a table or from xarray.
     known : array or None
         The cells that `recommend` leaves out, as sorted indices or as a mask.
+    home : Home or None
+        Where the data lay, if not in memory. It is not saved.
     """
 
     method: str
@@ -84,6 +90,7 @@ class Decomposition(Generic[ModelT]):
     info: dict[str, Any]
     labels: Labels | None = None
     known: Array | None = None
+    home: Home | None = None
 
     @property
     def converged(self) -> bool:
@@ -122,8 +129,10 @@ class Decomposition(Generic[ModelT]):
             f"relative error {self.relative_error:.4g}, {self.status} after {iterations}"
         )
 
-    def to_dense(self) -> Array:
-        """Every entry of the model."""
+    def to_dense(self) -> Any:
+        """Every entry of the model. It is lazy, or on a device, if the data was."""
+        if self.home and self.home.chunks:
+            return lazy_entries(self.model, self.home.chunks)
         return self.model.to_dense()
 
     def predict(self, indices: Any) -> Array:
@@ -138,15 +147,24 @@ class Decomposition(Generic[ModelT]):
 
         A `DataArray` comes back as one.
         """
-        tensor, labels = as_tensor(x, "x"), labels_of(x)
-        if isinstance(tensor, SparseTensor):
+        inner, labels, model = (
+            x.data if is_data_array(x) else x,
+            labels_of(x),
+            unwrapped(self.model),
+        )
+        stays = is_dask_array(inner) or is_on_device(inner) or isinstance(x, PartitionedTensor)
+        tensor = inner if stays else as_tensor(x, "x")
+        if isinstance(tensor, SparseTensor) or getattr(x, "absent", None) == "zero":
             raise TypeError("x is sparse, so what is absent is zero and nothing is left to fill.")
         if tensor.shape != self.model.shape:
             raise ValueError(f"x has shape {tensor.shape}, but the model has {self.model.shape}.")
         if labels and self.labels and labels != self.labels:
             raise ValueError("x has other labels than the data that was fitted, or another order.")
-        filled = tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor.copy()
-        np.copyto(filled, self.loss.mean(self.to_dense()), where=np.isnan(filled))
+        if stays:
+            filled = imputed(tensor, model, self.loss.mean)
+        else:
+            filled = tensor.to_dense() if isinstance(tensor, EntryTensor) else tensor.copy()
+            np.copyto(filled, self.loss.mean(model.to_dense()), where=np.isnan(filled))
         return x.copy(data=filled) if is_data_array(x) else filled
 
     def interval(self, indices: Any, level: float = 0.9) -> tuple[Array, Array]:
@@ -225,7 +243,9 @@ class Decomposition(Generic[ModelT]):
         mode = labels.mode(mode)
         if not hasattr(self.model, "factors"):
             raise TypeError(f"The model of {self.method} has no factors.")
-        columns = {f"component_{r}": column for r, column in enumerate(self.model.factors[mode].T)}
+        columns = {
+            f"component_{r}": column for r, column in enumerate(to_host(self.model.factors[mode]).T)
+        }
         return labelled_frame(labels, mode, columns)
 
     def _best_along(
@@ -235,10 +255,15 @@ class Decomposition(Generic[ModelT]):
             raise TypeError("The model is complex, so its entries have no order.")
         if not exclude_known:
             return best_first(self.model._fibre(mode, cell), n, np.empty(0, int))
+        if self.home and self.home.entries:
+            return best_first(
+                self.model._fibre(mode, cell), n, self.home.entries.known_along(mode, cell)
+            )
         if self.known is None:
             raise ValueError(
-                "Every entry was known, so none is left to recommend. Fit a SparseTensor to leave "
-                "out only the nonzero ones, or give recommend exclude_known=False."
+                "Every entry was known, or the data was not in memory, so the result has no list "
+                "of what to leave out. Fit a SparseTensor to leave out only the nonzero ones, or "
+                "give recommend exclude_known=False."
             )
         return best_first(self.model._fibre(mode, cell), n, known_along(self.known, mode, cell))
 

@@ -1,7 +1,8 @@
 """Relative errors: the cheap estimate while it will do, the residual itself when it will not."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -22,13 +23,16 @@ def relative(data: Data, squared_residual: float) -> float:
 class ErrorGauge:
     """Reads the error after each sweep. ‖X‖² − 2⟨X, M⟩ + ‖M‖² alone is blind below 1e-8."""
 
-    def __init__(self, data: Data, tol: float) -> None:
+    def __init__(self, data: Data, tol: float, memory: Sequence[Any] = (False, math.inf)) -> None:
         self._data, self._tol = data, tol
         self._eps = float(np.finfo(data.dtype).eps)
-        self._exact = False
-        self._previous = math.inf
+        self._exact, self._previous = memory
         self.is_final = False
         """Whether the last reading is good enough to report as the result's error."""
+
+    @property
+    def memory(self) -> tuple[bool, float]:
+        return self._exact, self._previous
 
     def read(self, estimate: Estimate, build: Callable[[], Model]) -> float:
         error = relative(self._data, estimate.squared_residual)

@@ -4,6 +4,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
@@ -35,6 +36,8 @@ class State(Generic[ModelT]):
     """From convergence, by the solver's own measure. The run ends when it is below `tol`."""
     error_is_final: bool = True
     info: Mapping[str, Any] | None = None
+    memory: dict[str, Any] | None = None
+    """What the solver needs in order to go on from here, if there is a checkpoint to hold it."""
 
     @classmethod
     def measured(cls, data: Data, model: Model, distance: float, **info: Any) -> "State[Any]":
@@ -61,11 +64,10 @@ def run(
 
     `diagnose` may find the last model degenerate, from its error and a model from about halfway.
     """
+    log = _Log[ModelT](method, data, controls, options, bool(diagnose))
     with serial_blas, np.errstate(under="ignore"):
-        state, halfway, status, errors, seconds = _iterate(
-            method, data, states, controls, bool(diagnose)
-        )
-        model = state.build()
+        state, halfway = log.follow(states)
+        model, errors, status = state.build(), log.errors, log.status
         if not state.error_is_final:
             errors[-1] = relative(data, data.squared_residual(cast(Model, model)))
         complaint = _complaint(status, state, controls)
@@ -81,39 +83,32 @@ def run(
         _warn_of_unobserved_slices(data)
     if complaint:
         warnings.warn(f"{method} {complaint}", ConvergenceWarning, stacklevel=3)
-    history, info = History(errors, seconds), dict(state.info or {})
+    history, info = History(errors, log.seconds), dict(state.info or {})
     model = _unscale(model, data)
+    model = data.home.place(model) if data.home else model
     return Decomposition(
-        method, model, errors[-1], status, history, options, info, data.labels, data.listed()
+        method,
+        model,
+        errors[-1],
+        status,
+        history,
+        options,
+        info,
+        data.labels,
+        data.listed(),
+        data.home,
     )
-
-
-def _iterate(
-    method: str, data: Data, states: States[ModelT], controls: Controls, looks_back: bool
-) -> tuple[State[ModelT], State[ModelT], Status, list[float], list[float]]:
-    log = _Log[ModelT](method, data, controls, looks_back)
-    try:
-        with log.bar:
-            if callable(states):
-                states(log.add)
-            else:
-                all(map(log.add, states))
-    except KeyboardInterrupt:
-        if log.finished is None:
-            raise
-        log.status = Status.INTERRUPTED
-    assert log.finished is not None
-    state, n_iter = log.finished
-    halfway = log.marks[0][1] if log.marks else state
-    return state, halfway, log.status, log.errors[:n_iter], log.seconds[:n_iter]
 
 
 class _Log(Generic[ModelT]):
     """What has happened in a run so far."""
 
-    def __init__(self, method: str, data: Data, controls: Controls, looks_back: bool) -> None:
+    def __init__(
+        self, method: str, data: Data, controls: Controls, options: dict[str, Any], looks_back: bool
+    ) -> None:
+        self._method, self._options = method, options
         self._data, self._controls, self._looks_back = data, controls, looks_back
-        self._start = time.perf_counter()
+        self._start = self._began = time.perf_counter()
         self.bar = ProgressBar(method, controls.max_iter, controls.progress)
         self.errors: list[float] = []
         self.seconds: list[float] = []
@@ -122,6 +117,61 @@ class _Log(Generic[ModelT]):
         # A few states from the second half of the run, with their numbers.
         self.marks: list[tuple[int, State[ModelT]]] = []
         self.status = Status.CONVERGED
+
+    def follow(self, states: States[ModelT]) -> tuple[State[ModelT], State[ModelT]]:
+        """The last state, and one from about halfway."""
+        try:
+            with self.bar:
+                if self._resume():
+                    _ = states(self.add) if callable(states) else all(map(self.add, states))
+        except KeyboardInterrupt:
+            if self.finished is None:
+                raise
+            self.status = Status.INTERRUPTED
+        assert self.finished is not None
+        state, n_iter = self.finished
+        del self.errors[n_iter:], self.seconds[n_iter:]
+        if self._controls.checkpoint:
+            self._controls.checkpoint.write(partial(self._snapshot, state), is_last=True)
+        return state, self.marks[0][1] if self.marks else state
+
+    def _resume(self) -> bool:
+        """Take up a checkpoint's run, and say whether anything is left to do."""
+        controls = self._controls
+        past = controls.checkpoint and controls.checkpoint.read(
+            self._method, self._data, self._options
+        )
+        if not past:
+            return True
+        stored = past.info.pop("checkpoint")
+        controls.memory, controls.seed = stored["memory"], past.options["rng"]
+        controls.rng.bit_generator.state = stored["random"]
+        self._options.update(rng=controls.seed)
+        self.errors, self.seconds = [*past.history], [*past.history.seconds]
+        self._start -= self.seconds[-1]
+        model, (distance, is_final) = past.model.scaled(1 / self._data.scale), stored["state"]
+        state = State(
+            lambda: model, past.relative_error, distance, is_final, past.info, controls.memory
+        )
+        self.finished = state, past.n_iter
+        return self._goes_on(state, 0.0)
+
+    def _snapshot(self, state: State[ModelT]) -> Decomposition[ModelT]:
+        stored = {
+            "memory": state.memory,
+            "state": (state.distance, bool(state.error_is_final)),
+            "random": self._controls.rng.bit_generator.state,
+        }
+        return Decomposition(
+            self._method,
+            _unscale(state.build(), self._data),
+            state.relative_error,
+            Status.STOPPED,
+            History(self.errors, self.seconds),
+            self._options,
+            {**(state.info or {}), "checkpoint": stored},
+            self._data.labels,
+        )
 
     def add(self, state: State[ModelT]) -> bool:
         """Take note of an iteration, and say whether to go on."""
@@ -132,6 +182,8 @@ class _Log(Generic[ModelT]):
         if self._looks_back and (not self.marks or n_iter > _MARK_SPACING * self.marks[-1][0]):
             self.marks = [mark for mark in self.marks if 2 * mark[0] > n_iter] + [(n_iter, state)]
         self.bar.update(n_iter, state.relative_error)
+        if controls.checkpoint:
+            controls.checkpoint.write(partial(self._snapshot, state), is_last=False)
         if controls.callback is not None:
             model = _unscale(state.build(), self._data)
             try:
@@ -139,9 +191,13 @@ class _Log(Generic[ModelT]):
             except StopIteration:
                 self.status = Status.STOPPED
                 return False
+        return self._goes_on(state, time.perf_counter() - self._began)
+
+    def _goes_on(self, state: State[ModelT], elapsed: float) -> bool:
+        controls = self._controls
         if state.distance < controls.tol:
             return False
-        if n_iter == controls.max_iter:
+        if len(self.errors) >= controls.max_iter:
             self.status = Status.MAX_ITER
         elif controls.max_time is not None and elapsed >= controls.max_time:
             self.status = Status.MAX_TIME

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.format import read_array_header_1_0, read_array_header_2_0
 
+from tensorkit._checks import unwrapped
 from tensorkit._entries.rows import Prior
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, Shape
@@ -43,7 +44,10 @@ _TYPES: dict[str, tuple[Callable[..., Any], tuple[str, ...]]] = {
     "History": (History, ("relative_error", "seconds")),
     "Status": (Status, ("value",)),
     **{
-        kind.__name__: (kind, tuple(field.name for field in dataclasses.fields(kind)))
+        kind.__name__: (
+            kind,
+            tuple(field.name for field in dataclasses.fields(kind) if field.name != "home"),
+        )
         for kind in (
             Decomposition,
             FactorModel,
@@ -111,6 +115,7 @@ def _shapes(archive: Any) -> dict[str, Shape]:
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:
     """`value` as JSON, with its arrays moved into `arrays`."""
+    value = unwrapped(value)
     name = type(value).__name__
     if name in _TYPES and type(value) is _TYPES[name][0]:
         return {name: {key: _encode(getattr(value, key), arrays) for key in _TYPES[name][1]}}

@@ -12,6 +12,7 @@ from tensorkit._arrays.norms import divide, unit_columns, unit_scale
 from tensorkit._arrays.products import double
 from tensorkit._checks import as_numbers, working_dtype
 from tensorkit._entries.equations import Sample
+from tensorkit._entries.listing import LocalListing
 from tensorkit._entries.rows import Columns, Prior, RowFitter
 from tensorkit._types import Array, DType, Shape
 from tensorkit.models.predictor import NewSlices, Predictor
@@ -109,7 +110,9 @@ class Model(Predictor):
         core, others = divide(coefficients, scale), list(factors)
         if is_cp := core.ndim == 1:
             others[mode - 1] = others[mode - 1] * core
-        fitter = RowFitter(Sample(new.indices, values, new.shape, ranks), Columns(len(mean), 0))
+        fitter = RowFitter(
+            Sample(LocalListing(new.indices, values, new.shape), ranks), Columns(len(mean), 0)
+        )
         equations = fitter.sample.equations(others, mode, None if is_cp else core)
         factors[mode] = fitter.condition(equations, mode, Prior(ridge, np.outer([1, 0], mean))).rows
         return self._with(coefficients, factors).astype(self.dtype)

@@ -7,6 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from tensorkit._entries.equations import Sample
+from tensorkit._entries.listing import LocalListing
 from tensorkit._entries.products import model_values
 from tensorkit._entries.rows import Columns, Prior, RowFitter
 from tensorkit._types import Array, DType, Shape
@@ -98,7 +99,9 @@ class FactorModel(Predictor):
 
     def _fitter(self, new: NewSlices) -> RowFitter:
         values, widths = (new.values - self.offset) / self.unit, [self._columns.width] * self.ndim
-        return RowFitter(Sample(new.indices, values, new.shape, widths), self._columns)
+        return RowFitter(
+            Sample(LocalListing(new.indices, values, new.shape), widths), self._columns
+        )
 
 
 def plain_values(indices: Array, factors: list[Array]) -> Array:

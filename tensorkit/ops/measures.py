@@ -1,15 +1,18 @@
 """Norms and inner products of arrays, lists of entries and models. None is made dense."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from tensorkit._arrays import norms
 from tensorkit._checks import unwrapped
+from tensorkit.data.elsewhere import as_blocks
 from tensorkit.models import Model
-from tensorkit.ops import sparse
+from tensorkit.ops import elsewhere, sparse
 from tensorkit.tensors import EntryTensor
 from tensorkit.tensors.convert import as_tensor
+from tensorkit.tensors.partitioned import PartitionedTensor
 
 _DOUBLE = np.dtype(np.float64)
 
@@ -27,6 +30,10 @@ def norm(x: Any) -> float:
     """
     if type(x) is np.ndarray and x.dtype is _DOUBLE:
         return norms.norm(x)
+    if blocks := as_blocks(x):
+        return elsewhere.norm(blocks)
+    if isinstance(x, PartitionedTensor):
+        return math.hypot(*x.listing.collect(lambda _, values: norms.norm(values)))
     x = _as_operand(x, "x")
     if isinstance(x, Model):
         return x.norm()
@@ -49,6 +56,8 @@ def inner(a: Any, b: Any) -> Any:
     a, b = _as_operand(a, "a"), _as_operand(b, "b")
     if a.shape != b.shape:
         raise ValueError(f"a has shape {a.shape}, but b has shape {b.shape}.")
+    if elsewhere.stays(a) or elsewhere.stays(b):
+        return elsewhere.inner(a, b)
     if type(a) is type(b) is np.ndarray:
         return norms.inner(a, b)
     if isinstance(a, EntryTensor):
@@ -59,5 +68,6 @@ def inner(a: Any, b: Any) -> Any:
 
 
 def _as_operand(x: Any, name: str) -> Any:
-    x = unwrapped(x)
+    if elsewhere.stays(x := unwrapped(x)):
+        return x
     return x.astype(x.dtype) if isinstance(x, Model) else as_tensor(x, name)

@@ -1,17 +1,18 @@
 """Products of tensors, matrices and vectors."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from tensorkit._arrays import products
+from tensorkit._arrays import device, products
 from tensorkit._arrays.mttkrp import single_mttkrp
 from tensorkit._checks import as_array, as_mode, in_common_dtype, unwrapped
+from tensorkit._devices import conjugate
 from tensorkit._entries import products as entry_products
 from tensorkit._types import Array, Shape
 from tensorkit.models import Model
-from tensorkit.ops import sparse
+from tensorkit.ops import elsewhere, sparse
 from tensorkit.ops.sparse import as_operand
 from tensorkit.tensors import SparseTensor
 
@@ -34,6 +35,8 @@ def mode_product(x: Any, matrix: Any, mode: int, transpose: bool = False) -> Any
     >>> tk.mode_product(x, np.ones((5, 3)), 1).shape, tk.mode_product(x, np.ones(3), 1).shape
     ((2, 5, 4), (2, 4))
     """
+    if elsewhere.stays(x):
+        return multi_mode_product(x, [matrix], [mode], transpose)
     x, matrix = as_operand(x, "x"), as_array(matrix, "matrix")
     mode = as_mode(mode, x.shape)
     right = _as_right_operand(matrix, "matrix", x.shape, mode, transpose)
@@ -64,8 +67,10 @@ def multi_mode_product(
     >>> tk.multi_mode_product(np.ones((2, 3, 4)), [np.ones(4), np.ones(2)], modes=[2, 0])
     array([8., 8., 8.])
     """
-    x = as_operand(x, "x")
-    matrices = [as_array(matrix, "each of matrices") for matrix in matrices]
+    if stays := elsewhere.stays(x):
+        x, *matrices = elsewhere.gathered([x, *matrices])
+    else:
+        x, matrices = as_operand(x, "x"), [as_array(each, "each of matrices") for each in matrices]
     modes = range(x.ndim) if modes is None else [as_mode(mode, x.shape) for mode in modes]
     if len(matrices) != len(modes):
         raise ValueError(
@@ -79,6 +84,8 @@ def multi_mode_product(
         for matrix, mode in zip(matrices, modes, strict=True)
     ]
     removed = tuple(mode for mode, matrix in zip(modes, matrices, strict=True) if matrix.ndim == 1)
+    if stays:
+        return elsewhere.mode_products(x, dict(zip(modes, rights, strict=True)), removed)
     if isinstance(x, SparseTensor):
         return sparse.mode_products(x, dict(zip(modes, rights, strict=True)), removed)
     x, *rights = in_common_dtype([x, *rights])
@@ -88,8 +95,8 @@ def multi_mode_product(
 
 def _as_right_operand(matrix: Array, name: str, shape: Shape, mode: int, transpose: bool) -> Array:
     """The matrix with one row for each index of the mode."""
-    right = matrix.conj() if transpose else matrix.T
-    if not 1 <= right.ndim <= 2 or len(right) != shape[mode]:
+    right = conjugate(matrix) if transpose else matrix.T if matrix.ndim == 2 else matrix
+    if not 1 <= right.ndim <= 2 or right.shape[0] != shape[mode]:
         raise ValueError(
             f"Mode {mode} of x, of shape {shape}, needs a vector of length {shape[mode]} or a "
             f"matrix with that many {'rows' if transpose else 'columns'}, but {name} has shape "
@@ -110,6 +117,8 @@ def outer(*arrays: Any) -> Any:
     """
     if not arrays:
         raise TypeError("outer needs at least one array.")
+    if any(map(elsewhere.stays, arrays)):
+        return elsewhere.outer(elsewhere.gathered(arrays))
     operands: list[Any] = [as_operand(array, "each argument") for array in arrays]
     if SparseTensor in map(type, operands):
         return sparse.outer(operands)
@@ -128,13 +137,18 @@ def khatri_rao(*matrices: Any) -> Any:
            [ 3.,  4.],
            [30., 40.]])
     """
-    arrays: list[Any] = [as_operand(matrix, "each matrix") for matrix in matrices]
+    stays = any(map(elsewhere.stays, matrices))
+    arrays: list[Any] = (
+        elsewhere.gathered(matrices) if stays else [as_operand(m, "each matrix") for m in matrices]
+    )
     for array in arrays or [np.empty(0)]:
         if array.ndim != 2 or array.shape[1] != arrays[0].shape[1]:
             raise ValueError(
                 "khatri_rao takes matrices with equally many columns as separate arguments, but "
                 f"the shapes are {[array.shape for array in arrays]}."
             )
+    if stays:
+        return device.khatri_rao([arrays[0] * 1, *arrays[1:]])
     if SparseTensor in map(type, arrays):
         return sparse.khatri_rao(arrays)
     return products.khatri_rao(arrays) if len(arrays) > 1 else arrays[0].copy()
@@ -161,6 +175,12 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
     array([[12.],
            [12.]])
     """
+    if elsewhere.stays(x):
+        mode = as_mode(mode, x.shape)
+        x, *used = elsewhere.gathered(
+            [x, *other_factors(factors, x.shape, mode, elsewhere.as_operand)]
+        )
+        return elsewhere.mttkrp(x, {m + (m >= mode): each for m, each in enumerate(used)}, mode)
     x = x.astype(x.dtype) if isinstance(x := unwrapped(x), Model) else as_operand(x, "x")
     mode = as_mode(mode, x.shape)
     used = other_factors(factors, x.shape, mode)
@@ -172,7 +192,9 @@ def mttkrp(x: Any, factors: Sequence[Any], mode: int) -> Array:
     return single_mttkrp(x, [*used[:mode], used[0], *used[mode:]], mode)
 
 
-def other_factors(factors: Sequence[Any], shape: Shape, mode: int) -> list[Array]:
+def other_factors(
+    factors: Sequence[Any], shape: Shape, mode: int, convert: Callable[[Any, str], Any] = as_array
+) -> list[Array]:
     """The factors of all modes but one, checked."""
     if len(factors) != len(shape) or len(shape) < 2:
         raise ValueError(
@@ -180,7 +202,7 @@ def other_factors(factors: Sequence[Any], shape: Shape, mode: int) -> list[Array
             f"there are {len(factors)} factors."
         )
     others = [other for other in range(len(shape)) if other != mode]
-    used = [as_array(factors[other], "each factor") for other in others]
+    used = [convert(factors[other], "each factor") for other in others]
     for other, factor in zip(others, used, strict=True):
         if factor.ndim != 2 or factor.shape != (shape[other], used[0].shape[1]):
             raise ValueError(

@@ -5,10 +5,14 @@ from collections.abc import Sequence
 from functools import cache
 from typing import Any, Literal
 
+import numpy as np
+
+from tensorkit._arrays import device
 from tensorkit._arrays.layout import as_matrix, inverse
 from tensorkit._checks import as_choice, as_mode, as_shape
+from tensorkit._devices import namespace
 from tensorkit._types import Shape
-from tensorkit.ops import sparse
+from tensorkit.ops import elsewhere, sparse
 from tensorkit.ops.sparse import as_operand
 from tensorkit.tensors import SparseTensor
 
@@ -33,12 +37,12 @@ def unfold(x: Any, mode: int, order: Literal["F", "C"] = "F") -> Any:
     >>> tk.unfold(x, 1)[0]
     array([ 1.,  2.,  3., 13., 14., 15.])
     """
-    x = as_operand(x, "x")
+    x = _as_operand(x, "x")
     mode = as_mode(mode, x.shape)
     columns = _column_modes(x.ndim, mode, order)
     if isinstance(x, SparseTensor):
         return sparse.unfold(x, mode, columns)
-    return as_matrix(x, (mode,), columns)
+    return (as_matrix if type(x) is np.ndarray else device.as_matrix)(x, (mode,), columns)
 
 
 def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] = "F") -> Any:
@@ -51,7 +55,7 @@ def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] 
     >>> np.array_equal(tk.fold(tk.unfold(x, 2), 2, x.shape), x)
     True
     """
-    matrix, shape = as_operand(matrix, "matrix"), as_shape(shape)
+    matrix, shape = _as_operand(matrix, "matrix"), as_shape(shape)
     mode = as_mode(mode, shape)
     columns = _column_modes(len(shape), mode, order)
     sizes = [shape[other] for other in columns]
@@ -62,7 +66,15 @@ def fold(matrix: Any, mode: int, shape: Sequence[int], order: Literal["F", "C"] 
         )
     if isinstance(matrix, SparseTensor):
         return sparse.fold(matrix, mode, columns, shape)
-    return matrix.reshape(shape[mode], *sizes).transpose(inverse((mode, *columns)))
+    order_of_axes = inverse((mode, *columns))
+    if type(matrix) is np.ndarray:
+        return matrix.reshape(shape[mode], *sizes).transpose(order_of_axes)
+    xp = namespace(matrix)
+    return xp.permute_dims(xp.reshape(matrix, (shape[mode], *sizes)), tuple(order_of_axes))
+
+
+def _as_operand(x: Any, name: str) -> Any:
+    return elsewhere.gathered([x])[0] if elsewhere.stays(x) else as_operand(x, name)
 
 
 @cache

@@ -3,12 +3,14 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 from tensorkit._checks import as_integer
 from tensorkit._types import RngLike
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import CPModel
 from tensorkit.solvers.degeneracy import divergence
 from tensorkit.solvers.momentum import Momentum
@@ -27,6 +29,7 @@ def cp_als(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Decomposition[CPModel]:
     """Approximate a tensor by a sum of `rank` outer products, by alternating least squares.
 
@@ -35,8 +38,8 @@ def cp_als(
 
     Parameters
     ----------
-    x : array, SparseTensor or ObservedTensor
-        A real or complex tensor of order 2 or more. Only its known entries count.
+    x : array, SparseTensor, ObservedTensor or PartitionedTensor
+        Real or complex, of order 2 or more, and wherever it lies. Only its known entries count.
     rank : int
         The number of components.
     init : "svd", "random" or CPModel
@@ -58,6 +61,8 @@ def cp_als(
         Called with an `Iteration` after each sweep. It may raise StopIteration to end the run.
     progress : bool, optional
         Whether to show a progress bar. Left out, one appears when a run in a terminal gets long.
+    checkpoint : path, optional
+        A file that holds the run's state as it goes. If it exists, the run resumes from it.
 
     Returns
     -------
@@ -72,7 +77,7 @@ def cp_als(
     array([10.])
     """
     rank = as_integer(rank, "rank")
-    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint))
     data = as_data(x)
     start = as_init(init, ("svd", "random"), CPModel, data, (rank,) * len(data.shape))
     options = {"rank": rank, "init": start, "accelerate": bool(accelerate), **controls.options}
@@ -93,20 +98,26 @@ def _sweeps(
     accelerate: bool,
     controls: Controls,
 ) -> Iterator[State[CPModel]]:
-    factors = start_factors(data, rank, init, controls)
+    past, momentum = controls.memory, Momentum(accelerate)
     problem, gauge = data.cp_problem(rank), ErrorGauge(data, controls.tol)
-    momentum = Momentum(accelerate)
-    solved = list(factors)
     best: State[CPModel] | None = None
-    best_factors, last_change = solved, 0.0
+    if past:
+        factors, solved, best_point, last_change, reading = past["sweep"]
+        best = State(partial(CPModel.from_sweep, *best_point), *reading)
+        vars(momentum).update(past["momentum"])
+        gauge = ErrorGauge(data, controls.tol, past["gauge"])
+    else:
+        factors, last_change = start_factors(data, rank, init, controls), 0.0
+        solved = factors
     while True:
+        factors, solved = list(factors), list(solved)
         for mode in range(len(factors)):
             factor, weights = problem.best_factor(factors, mode)
             factors[mode] = momentum.push(factor, solved[mode])
             solved[mode] = factor
         # The last mode's own solution is the one whose error is known.
-        fitted = [*factors[:-1], factor]
-        build = partial(CPModel.from_sweep, weights, fitted)
+        point = weights, [*factors[:-1], factor]
+        build = partial(CPModel.from_sweep, *point)
         error = gauge.read(problem.estimate(), build)
         change = gauge.change(best.relative_error if best else math.inf, error)
         # One extrapolated sweep can land at the same height by chance; two do not.
@@ -114,11 +125,15 @@ def _sweeps(
 
         if best and momentum.step and error > best.relative_error:
             momentum.back_off()
-            factors, solved = list(best_factors), list(best_factors)
+            factors = solved = best_point[1]
             best = State(best.build, best.relative_error, distance, best.error_is_final)
         else:
             if best is None and not weights.all():
                 factors = revived(factors, weights == 0, controls.rng)
             momentum.speed_up()
-            best, best_factors = State(build, error, distance, gauge.is_final), fitted
+            best, best_point = State(build, error, distance, gauge.is_final), point
+        if controls.checkpoint:
+            reading = best.relative_error, distance, best.error_is_final
+            sweep = factors, solved, best_point, last_change, reading
+            best.memory = {"sweep": sweep, "momentum": {**vars(momentum)}, "gauge": gauge.memory}
         yield best

@@ -11,6 +11,7 @@ from tensorkit._arrays.norms import squared_norm
 from tensorkit._checks import as_matrix_rank
 from tensorkit._entries.biases import fit_biases
 from tensorkit._entries.holdout import folds
+from tensorkit._entries.listing import LocalListing
 from tensorkit._entries.operator import Pattern, SparsePlusLowRank, Triplets
 from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_real_data
@@ -94,8 +95,8 @@ def _refills(
 ) -> Iterator[tuple[Triplets, float]]:
     """Each iteration's model, and its squared residual."""
     pattern, svd = Pattern(indices, shape), None
-    biases = fit_biases(indices, values, shape)
-    residual, (left, right) = biases.residual, biases.as_factors()
+    biases = fit_biases(LocalListing(indices, values, shape))
+    residual, (left, right) = biases.residual(indices, values), biases.as_factors()
     while True:
         svd = SparsePlusLowRank(pattern.filled(residual), left, right).leading(rank, _EFFORT, svd)
         left, right = svd.left * svd.values, svd.right

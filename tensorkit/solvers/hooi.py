@@ -5,6 +5,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 import numpy as np
@@ -16,6 +17,7 @@ from tensorkit._checks import as_ranks
 from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import Data, as_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
+from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.degeneracy import runaway
 from tensorkit.solvers.starts import as_init, random_matrix
@@ -35,6 +37,7 @@ def hooi(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Decomposition[TuckerModel]:
     """Fit a Tucker model of given ranks by higher-order orthogonal iteration.
 
@@ -51,7 +54,7 @@ def hooi(
         The start: the HOSVD, random factors, or the factors of a model.
     tol : float
         Stop once a sweep changes the relative error by less than this. 0 runs `max_iter` sweeps.
-    max_iter, max_time, rng, callback, progress
+    max_iter, max_time, rng, callback, progress, checkpoint
         As in `cp_als`.
 
     Returns
@@ -66,7 +69,7 @@ def hooi(
     >>> tk.hooi(x, (2, 3, 4)).relative_error < tk.hosvd(x, (2, 3, 4)).relative_error
     True
     """
-    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint))
     data = as_data(x)
     ranks = as_ranks(ranks, data.shape)
     start = as_init(init, ("svd", "random"), TuckerModel, data, ranks)
@@ -80,11 +83,15 @@ def hooi(
 def _sweeps(
     data: Data, ranks: Shape, init: str | TuckerModel, controls: Controls
 ) -> Iterator[State[TuckerModel]]:
-    start = _start(data, ranks, init, controls)
+    past = controls.memory
+    start = TuckerModel(*past["point"]) if past else _start(data, ranks, init, controls)
     factors = list(start.factors)
-    problem, gauge = data.tucker_problem(start), ErrorGauge(data, controls.tol)
+    problem, gauge = (
+        data.tucker_problem(start),
+        ErrorGauge(data, controls.tol, past.get("gauge", (False, math.inf))),
+    )
     best: State[TuckerModel] | None = None
-    error = math.inf
+    error = gauge.memory[1]
     while True:
         for mode in range(len(factors)):
             factors[mode] = problem.best_factor(factors, mode)
@@ -95,7 +102,15 @@ def _sweeps(
             yield from itertools.repeat(replace(best, distance=0.0))
         if not best or error <= best.relative_error or not best.error_is_final:
             best = State(build, error, 0.0, gauge.is_final)
-        yield replace(best, distance=gauge.change(previous, error))
+        memory = {"point": (core, list(factors)), "gauge": gauge.memory}
+        yield State(
+            best.build,
+            best.relative_error,
+            gauge.change(previous, error),
+            best.error_is_final,
+            None,
+            memory,
+        )
 
 
 def _model(core: Array, factors: list[Array]) -> TuckerModel:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._checks import as_nonnegative, as_ranks
-from tensorkit._types import Shape
-from tensorkit.data import CompleteData, Data, as_complete_data
+from tensorkit._checks import as_nonnegative, as_ranks, as_seed
+from tensorkit._types import RngLike, Shape
+from tensorkit.data import CompleteData, Data, as_data, require_complete
 from tensorkit.data.complete import ROUNDING
 from tensorkit.data.projected import residual_outside
 from tensorkit.fit import Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
+from tensorkit.solvers.randomized_hosvd import Probes, randomized_states
 
 
 def hosvd(
@@ -21,6 +22,8 @@ def hosvd(
     max_error: float | None = None,
     *,
     sequential: bool = True,
+    randomized: bool = False,
+    rng: RngLike = None,
 ) -> Decomposition[TuckerModel]:
     """Compress a tensor to given ranks, or to a guaranteed error, by the higher-order SVD.
 
@@ -38,6 +41,11 @@ def hosvd(
     sequential : bool
         Compress each mode before looking at the next, shortest mode first (Vannieuwenhoven,
         Vandebril and Meerbergen, 2012). It is faster, and keeps the same bound.
+    randomized : bool
+        Read x only twice, through random sketches. It needs `ranks`. It is exact where x has those
+        ranks; where much is left out, the error is somewhat larger and has no guarantee.
+    rng : int or numpy.random.Generator, optional
+        The source of the sketches.
 
     Returns
     -------
@@ -54,14 +62,22 @@ def hosvd(
     if ranks is not None and max_error is not None:
         raise ValueError("Pass ranks or max_error, not both: each decides where to truncate.")
     advice = "hooi fits the same model to the known ones, and complete fills in the others."
-    data = as_complete_data(x, "hosvd", advice)
+    if randomized and ranks is None:
+        raise ValueError("randomized=True needs ranks, to know how wide a sketch to take.")
+    seed = as_seed(rng) if randomized else None
+    probes = None if seed is None else Probes(ranks, seed)
+    data = require_complete(as_data(x, probes), "hosvd", advice)
     if max_error is not None:
         max_error = _as_max_error(max_error, data)
     elif ranks is None:
         ranks = [min(size, math.prod(data.shape) // size) for size in data.shape]
     checked = None if ranks is None else as_ranks(ranks, data.shape)
     options = {"ranks": checked, "max_error": max_error, "sequential": bool(sequential)}
-    states = _states(data, checked, max_error or 0.0, sequential)
+    if probes and checked:
+        options |= {"randomized": True, "rng": seed}
+        states = randomized_states(data, checked, probes)
+    else:
+        states = _states(data, checked, max_error or 0.0, sequential)
     return run("hosvd", data, states, Controls(tol=1.0, max_iter=1), options)
 
 

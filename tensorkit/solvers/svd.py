@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorkit._checks import as_matrix_rank
-from tensorkit.data import CompleteData, as_data
+from tensorkit.data import CompleteData, as_data, require_complete
 from tensorkit.data.projected import residual_outside
 from tensorkit.fit import Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import CPModel
@@ -36,12 +36,9 @@ def svd(x: Any, rank: int) -> Decomposition[CPModel]:
     """
     data = as_data(x)
     rank = as_matrix_rank(rank, data.shape, "svd", "hosvd")
-    if not isinstance(data, CompleteData):
-        raise ValueError(
-            "svd needs every entry, but x has unknown (NaN or masked) ones. "
-            "em_svd fits the same model to the known ones, and complete fills in the others."
-        )
-    return run("svd", data, _states(data, rank), Controls(tol=1.0, max_iter=1), {"rank": rank})
+    advice = "em_svd fits the same model to the known ones, and complete fills in the others."
+    states = _states(require_complete(data, "svd", advice), rank)
+    return run("svd", data, states, Controls(tol=1.0, max_iter=1), {"rank": rank})
 
 
 def _states(data: CompleteData, rank: int) -> Iterator[State[CPModel]]:

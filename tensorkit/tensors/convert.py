@@ -5,7 +5,9 @@ from typing import Any
 import numpy as np
 
 from tensorkit._checks import as_array, unwrapped
+from tensorkit._devices import is_dask_array, is_on_device, is_on_disk
 from tensorkit._extras import is_instance
+from tensorkit._memory import require_memory
 from tensorkit._types import Array
 from tensorkit.tensors.entries import (
     EntryTensor,
@@ -14,7 +16,11 @@ from tensorkit.tensors.entries import (
     is_sparse_array,
 )
 from tensorkit.tensors.labels import Labels, as_label_array
+from tensorkit.tensors.partitioned import PartitionedTensor
 from tensorkit.tensors.tables import is_table
+
+_DLPACK_CPU = 1
+_ANYWHERE = "cp, cp_als, hosvd, hooi and svd"
 
 
 def as_tensor(x: Any, name: str) -> Array | EntryTensor:
@@ -26,6 +32,9 @@ def as_tensor(x: Any, name: str) -> Array | EntryTensor:
         return x.to_dense()
     if is_data_array(x):
         return as_tensor(x.data, name)
+    refuse_elsewhere(x, name, "This function")
+    if is_on_disk(x) and not isinstance(x, np.ndarray):
+        require_memory(x.shape, x.dtype, f"Reading {name}", f"{_ANYWHERE} read it in slabs.")
     if is_table(x):
         raise TypeError(
             f"{name} is a data frame. If it has a row for each entry, use from_table; if it is a "
@@ -51,6 +60,23 @@ def refuse_ambiguous(x: Any, name: str, method: str) -> None:
         )
 
 
+def refuse_elsewhere(x: Any, name: str, method: str) -> None:
+    """What would have to be gathered, or copied off a GPU, is left for the user to ask for."""
+    x = x.data if is_data_array(x) else x
+    if is_instance(x, "dask.dataframe", "DataFrame"):
+        raise TypeError(f"{name} is a Dask frame. from_table makes a tensor of it.")
+    if is_dask_array(x) or isinstance(x, PartitionedTensor):
+        kind, remedy = f"a {'Dask array' * is_dask_array(x) or 'PartitionedTensor'}", "compute()"
+    elif is_on_device(x) and x.__dlpack_device__()[0] != _DLPACK_CPU:
+        kind, remedy = "on a GPU", "cpu()" if hasattr(x, "cpu") else "get()"
+    else:
+        return
+    raise TypeError(
+        f"{method} needs {name} in memory, but it is {kind}. Pass {name}.{remedy} if it fits; "
+        f"{_ANYWHERE} take it as it is."
+    )
+
+
 def is_data_array(x: Any) -> bool:
     return is_instance(x, "xarray", "DataArray")
 
@@ -58,7 +84,7 @@ def is_data_array(x: Any) -> bool:
 def labels_of(x: Any) -> Labels | None:
     if is_data_array(x):
         return Labels([str(name) for name in x.dims], [_coordinates(x, name) for name in x.dims])
-    return x.labels if isinstance(x, EntryTensor) else None
+    return x.labels if isinstance(x, EntryTensor | PartitionedTensor) else None
 
 
 def labelled_like(x: Any, values: Array) -> Any:

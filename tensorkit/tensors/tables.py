@@ -1,16 +1,19 @@
 """Between data frames and tensors."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
 from tensorkit._checks import as_choice
-from tensorkit._extras import is_instance
+from tensorkit._extras import is_instance, require
 from tensorkit._types import Array
 from tensorkit.tensors.columns import Coded, as_series, factorize, narwhals, numbers
 from tensorkit.tensors.entries import Duplicates, ObservedTensor, SparseTensor
 from tensorkit.tensors.labels import Labels
+from tensorkit.tensors.partitioned import PartitionedTensor
 
 
 def from_table(
@@ -20,12 +23,13 @@ def from_table(
     *,
     absent: Literal["zero", "missing"],
     duplicates: Duplicates | None = None,
-) -> SparseTensor | ObservedTensor:
+) -> Any:
     """Turn a table with one row for each entry into a labelled tensor.
 
     Parameters
     ----------
     frame : pandas or Polars DataFrame, or Arrow Table
+        A Dask frame, or the path of a folder of Parquet files, gives a `PartitionedTensor`.
     modes : sequence of str
         The columns that become modes. Each one's labels are its distinct values, sorted.
     value : str, optional
@@ -45,6 +49,10 @@ def from_table(
     (['al', 'bo'], [[0.0, 1.0], [2.0, 0.0]])
     """
     modes, value = check_table_options(modes, value, absent, duplicates)
+    if isinstance(frame, str | os.PathLike):
+        frame = require("dask.dataframe", "dask").read_parquet(Path(frame).expanduser())
+    if is_instance(frame, "dask.dataframe", "DataFrame"):
+        return PartitionedTensor(frame, modes, value, absent, duplicates)
     table = _as_table(frame, modes if value is None else [*modes, value])
     if not len(table):
         raise ValueError("frame has no rows.")

@@ -8,6 +8,7 @@ import numpy as np
 
 from tensorkit._arrays.norms import squared_norm
 from tensorkit._entries.holdout import Entries, Split
+from tensorkit._entries.listing import LocalListing
 from tensorkit._types import Array, Shape
 from tensorkit.data.observed import ObservedData
 from tensorkit.fit import Controls
@@ -60,7 +61,7 @@ class BayesianCP:
         return GridModel(blend.to_dense()) if self.is_dense else blend
 
     def _chain(self, entries: Entries, n_sweeps: int, deadline: float) -> tuple[Predictor, int]:
-        data = ObservedData(*entries, self.shape, squared_norm(entries.values))
+        data = ObservedData(LocalListing(*entries, self.shape), squared_norm(entries.values))
         controls = Controls(0.0, n_sweeps, max(deadline - time.perf_counter(), 0.0), self.rng)
         problem = RatingProblem(data, self.rank, biases=True)
         states = gibbs_states(problem, Precisions(None, None), controls)

@@ -9,6 +9,7 @@ import numpy as np
 
 from tensorkit._arrays.norms import squared_norm
 from tensorkit._entries.holdout import Entries, Split
+from tensorkit._entries.listing import LocalListing
 from tensorkit._types import Shape
 from tensorkit.data.observed import ObservedData
 from tensorkit.fit import Controls
@@ -54,7 +55,7 @@ class LeastSquaresCP:
         return self._fit(entries, self._model.rank, self._model, deadline)
 
     def _fit(self, entries: Entries, rank: int, init: CPModel | None, deadline: float) -> CPModel:
-        data = ObservedData(*entries, self.shape, squared_norm(entries.values))
+        data = ObservedData(LocalListing(*entries, self.shape), squared_norm(entries.values))
         controls, search = Controls(_TOL, _MOST_ITERATIONS, rng=self.rng), Search(_TOL, deadline)
         most = 1 if init else _STARTS, _MOST_ITERATIONS
         return least_squares_fit(data, rank, controls, search, most, init).build()

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -12,8 +13,9 @@ import numpy as np
 from tensorkit._checks import as_integer, unwrapped
 from tensorkit._types import RngLike
 from tensorkit.constraints import Constraint
-from tensorkit.data import Data, as_data
+from tensorkit.data import Data, as_data, as_data_in_memory
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
+from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.losses import Gaussian, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
@@ -41,6 +43,7 @@ def cp(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Decomposition[CPModel]:
     """Find the best CP fit, with nothing to tune.
 
@@ -75,7 +78,7 @@ def cp(
         another loss, it is the relative change in the objective. 0 runs `max_iter` iterations.
     max_iter : int
         The most iterations, over all starts.
-    max_time, rng, callback, progress
+    max_time, rng, callback, progress, checkpoint
         As in `cp_als`.
 
     Returns
@@ -93,8 +96,13 @@ def cp(
     array([10.,  2.])
     """
     rank, max_starts = as_integer(rank, "rank"), as_integer(max_starts, "max_starts")
-    loss, controls = as_loss(loss), Controls(tol, max_iter, max_time, rng, callback, progress)
-    data, init = as_data(x), unwrapped(init)
+    loss, controls = (
+        as_loss(loss),
+        Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint)),
+    )
+    has_equations = type(loss) is Gaussian and entry_weights is None
+    data = as_data(x) if has_equations else as_data_in_memory(x, "cp with another loss or weights")
+    init = unwrapped(init)
     if init is not None and not isinstance(init, CPModel):
         raise TypeError(
             f"init must be a CPModel, not {init!r}. Left out, cp chooses its own starts."
@@ -105,16 +113,18 @@ def cp(
     weights, zero = as_entry_weights(entry_weights, data), np.zeros(1)
     # Zeros are fitted by the zero model, under any loss that can expect them.
     is_trivial = not data.squared_norm and loss.accepts(zero).all() and not loss.mean(zero).any()
-    is_least_squares = is_trivial or (type(loss) is Gaussian and weights is None)
+    is_least_squares = is_trivial or has_equations
     search = Search(controls.tol, controls.deadline(0.7))
-    runs: UnconstrainedRuns | ConstrainedRuns
+    runs_from: Callable[[CPModel | None], UnconstrainedRuns | ConstrainedRuns]
     if is_least_squares and not any(by_mode):
-        runs = UnconstrainedRuns(data, rank, init, controls, search)
+        runs_from = partial(UnconstrainedRuns, data, rank, controls=controls, search=search)
     elif data.dtype.kind == "c":
         raise TypeError("x is complex, but constraints, weights and other losses need real data.")
     else:
         total = None if is_least_squares else WeightedLoss(data, loss, weights)
-        runs = ConstrainedRuns(data, rank, init, by_mode, total, controls)
+        runs_from = partial(
+            ConstrainedRuns, data, rank, constraints=by_mode, total=total, controls=controls
+        )
     options = {
         "rank": rank,
         "loss": loss.as_option(),
@@ -123,24 +133,37 @@ def cp(
         "init": init,
         "max_starts": max_starts,
     }
-    states = search.states(islice(runs, 1 if init else max_starts), runs.is_good_enough)
+    states = _states(data, runs_from, init, 1 if init else max_starts, search, controls)
     return run(
         "cp",
         data,
-        _reported(states, search, data),
+        states,
         controls,
         options | controls.options,
         partial(_diagnosis, loss),
     )
 
 
-def _reported(
-    states: Iterator[State[CPModel]], search: Search, data: Data
+def _states(
+    data: Data,
+    runs_from: Callable[[CPModel | None], UnconstrainedRuns | ConstrainedRuns],
+    init: CPModel | None,
+    n_starts: int,
+    search: Search,
+    controls: Controls,
 ) -> Iterator[State[CPModel]]:
-    for state in states:
+    if past := controls.memory:
+        # The best model so far is the first start, and the only one if the search had ended.
+        init = past["model"].scaled(data.scale)
+        n_starts = 1 if past["has_chosen"] else n_starts + (n_starts > 1)
+    runs = runs_from(init)
+    for state in search.states(islice(runs, n_starts), runs.is_good_enough):
         squares = state.relative_error**2 * data.squared_norm * data.scale * data.scale
         objective = state.info["objective"] if state.info else squares
-        yield replace(state, info={"n_starts": search.n_starts, "objective": objective})
+        state = replace(state, info={"n_starts": search.n_starts, "objective": objective})
+        if controls.checkpoint:
+            state.memory = {"model": state.build(), "has_chosen": math.isfinite(state.distance)}
+        yield state
 
 
 def _diagnosis(

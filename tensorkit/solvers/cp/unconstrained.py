@@ -10,7 +10,6 @@ from tensorkit._arrays.norms import squared_norm
 from tensorkit._types import Array
 from tensorkit.data import CompleteData, Data
 from tensorkit.data.dense import DenseData
-from tensorkit.data.sample_starts import BalancedSample
 from tensorkit.fit import Controls, State
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.algebraic import algebraic_start
@@ -55,18 +54,17 @@ class UnconstrainedRuns:
             factors, self._is_proved = _from_core(data, rank, ranks, controls)
             yield factors
         yield start_factors(data, rank, "svd", controls)
-        if can_compress and 0 < data.n_unknown < 0.98 * cells and self._search.best:
-            x, model = data.to_dense(), self._search.best.last.build()
-            filled = np.where(np.isnan(x), model.to_dense(), x)
-            yield _from_core(DenseData(filled, squared_norm(filled)), rank, ranks, controls)[0]
-        # Without a penalty, a random start on a thin sample mostly runs away.
-        is_thin = 2 * data.n_unknown > cells
-        sample = BalancedSample(*data.entries(), data.shape) if is_thin else None
+        best = self._search.best
+        if (
+            can_compress
+            and best
+            and isinstance(whole := data.filled(best.last.build()), CompleteData)
+        ):
+            yield _from_core(whole, rank, ranks, controls)[0]
         while True:
-            if sample:
-                found = sample.cp_start(rank, controls.deadline(0.7), controls.rng)
-                init = CPModel(None, [np.ones((data.shape[0], rank)), *found])
-            yield start_factors(data, rank, init if sample else "random", controls)
+            found = data.random_start(rank, controls.deadline(0.7), controls.rng)
+            init = found and CPModel(None, [np.ones((data.shape[0], rank)), *found])
+            yield start_factors(data, rank, init or "random", controls)
 
 
 def least_squares_fit(

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 from tensorkit._checks import as_choice, as_integer, as_nonnegative, require_matrix
@@ -10,6 +11,7 @@ from tensorkit._entries.rows import Prior
 from tensorkit._types import Array, RngLike
 from tensorkit.data import as_ratings
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
+from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import FactorModel
 from tensorkit.solvers.ratings.penalty import choose_penalty
 from tensorkit.solvers.ratings.problem import RatingProblem
@@ -30,6 +32,7 @@ def matrix_factorization(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Decomposition[FactorModel]:
     """Factorize the known entries, with a penalty that keeps the model from fitting their noise.
 
@@ -50,7 +53,7 @@ def matrix_factorization(
         Add the mean of the entries, and a number for each row and for each column.
     tol : float
         Stop once an iteration changes the objective by less than this part of it.
-    max_iter, max_time, rng, callback, progress
+    max_iter, max_time, rng, callback, progress, checkpoint
         As in `cp_als`. An iteration is a sweep of "als" or an epoch of "sgd".
 
     Returns
@@ -68,8 +71,10 @@ def matrix_factorization(
     """
     rank, by_sgd = as_integer(rank, "rank"), as_choice(method, "method", ("als", "sgd")) == "sgd"
     penalty = None if penalty is None else as_nonnegative(penalty, "penalty")
-    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
-    data = as_ratings(x, "matrix_factorization")
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint))
+    data = as_ratings(x, "matrix_factorization" + " by SGD" * by_sgd, not by_sgd)
+    if by_sgd and checkpoint:
+        raise ValueError("method='sgd' keeps no checkpoint. Use method='als'.")
     if by_sgd:
         require_matrix(data.shape, "method='sgd'", "method='als'")
     options = {"rank": rank, "method": method, "penalty": penalty, "biases": bool(biases)}
@@ -82,7 +87,10 @@ def penalised_states(
     problem: RatingProblem, penalty: float | None, by_sgd: bool, controls: Controls
 ) -> Iterator[State[FactorModel]]:
     power = 2 - 2 / problem.order
-    if penalty is None:
+    objective, last_change, past = math.inf, 0.0, controls.memory
+    if past:
+        (ridge, rows, info, objective), fitter = past["step"], problem.fitter()
+    elif penalty is None:
         ridge, error, _, (rows, *_) = choose_penalty(problem, controls)
         fitter = problem.fitter()
         info = {
@@ -93,14 +101,19 @@ def penalised_states(
         ridge, fitter = problem.converted(penalty, -power), problem.fitter()
         rows, info = problem.start(fitter, controls), {"penalty": penalty}
     priors = problem.ridge_priors(ridge)
-    steps = sgd_steps(fitter, rows, priors, controls) if by_sgd else als_steps(fitter, rows, priors)
-    objective, last_change = math.inf, 0.0
+    steps = (
+        sgd_steps(fitter, rows, priors, controls)
+        if by_sgd
+        else als_steps(fitter, rows, priors, bool(past))
+    )
     for step in steps:
         build = partial(_model, problem, step.rows, priors)
         error = problem.relative_error(step.squared_residual)
         change = abs(objective - step.objective) / step.objective
         # At one step size SGD settles short of the optimum, so the next size must agree.
-        yield State(build, error, max(change, last_change) if by_sgd else change, info=info)
+        distance = max(change, last_change) if by_sgd else change
+        memory = {"step": (ridge, step.rows, info, step.objective)}
+        yield State(build, error, distance, info=info, memory=memory)
         objective, last_change = step.objective, change
 
 

@@ -25,12 +25,12 @@ _SAMPLE_BYTES, _FEWEST_SAMPLES = 300e6, 16
 def gibbs_states(
     problem: RatingProblem, given: Precisions, controls: Controls
 ) -> Iterator[State[SampledModel]]:
-    fitter, rng, n = problem.fitter(), controls.rng, len(problem.values)
+    fitter, rng, n = problem.fitter(), controls.rng, problem.count
     given, floor = guarded(problem, given, controls, may_interpolate=True)
     learners = [ModePrior(problem, fitter, mode, given.prior) for mode in range(problem.order)]
     rows, noise = warm_start(problem, fitter, controls)
     kept = _kept_sweeps(controls.max_iter, sum(matrix.nbytes for matrix in rows))
-    chain = _Chain(problem, len(kept))
+    chain, (indices, values) = _Chain(problem, len(kept)), problem.entries.whole()
     for sweep in itertools.count(1):
         noise = 1 / given.noise if given.noise else max(noise, floor)
         priors = []
@@ -39,8 +39,8 @@ def gibbs_states(
             equations = fitter.sample.equations(rows, mode)
             draws = rng.standard_normal((len(rows[mode]), problem.columns.width))
             rows[mode] = fitter.condition(equations, mode, priors[mode], noise, draws).rows
-        residual = plain_values(problem.indices, rows)
-        squares = squared_norm(np.subtract(residual, problem.values, out=residual))
+        residual = plain_values(indices, rows)
+        squares = squared_norm(np.subtract(residual, values, out=residual))
         if sweep in kept:
             chain.add(rows, priors, noise, residual, squares)
         del residual
@@ -68,7 +68,7 @@ class _Chain:
         self._problem, width = problem, problem.columns.width
         self._samples = [np.empty((capacity, size, width)) for size in problem.data.shape]
         self._priors: list[list[Prior]] = []
-        self._residuals = np.zeros(len(problem.values))
+        self._residuals = np.zeros(problem.count)
         self._misfits: list[float] = []
         self.noises: list[float] = []
         self.error = math.inf

@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tensorkit._entries.holdout import Split, folds
+from tensorkit._entries.holdout import Entries, listed_folds
+from tensorkit._entries.listing import Listing, LocalListing
 from tensorkit._entries.rows import RowFitter
 from tensorkit._types import Array
 from tensorkit.fit import Controls
@@ -37,7 +38,7 @@ class Choice(NamedTuple):
 
 def usual_penalty(problem: RatingProblem) -> float:
     """About where the penalty starts to silence components that hold only noise."""
-    counts = (len(problem.values) / size for size in problem.data.shape)
+    counts = (problem.count / size for size in problem.data.shape)
     weight = problem.factor_variance ** (problem.order / 2 - 1)
     return 2 * weight * sum(map(math.sqrt, counts)) / problem.order
 
@@ -45,7 +46,7 @@ def usual_penalty(problem: RatingProblem) -> float:
 def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
     """Walk down from the usual penalty, each fit starting from the last; or else up."""
     usual = usual_penalty(problem)
-    parts = folds(problem.indices, problem.values, controls.rng, _ENOUGH_HELD, _MOST_SPLITS)
+    parts = listed_folds(problem.entries, controls.rng, _ENOUGH_HELD, _MOST_SPLITS)
     if not parts:
         return Choice(usual / 2, 1.0, 1.0, [problem.start(problem.fitter(), controls)])
     splits = [_Split(problem, part, controls) for part in parts]
@@ -75,7 +76,9 @@ def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
 
 
 class _Split:
-    def __init__(self, problem: RatingProblem, split: Split, controls: Controls) -> None:
+    def __init__(
+        self, problem: RatingProblem, split: tuple[Listing, Entries], controls: Controls
+    ) -> None:
         kept, self.held = split
         self._problem, self._fitter = problem, problem.fitter(kept)
         self.start = problem.start(self._fitter, controls)
@@ -83,7 +86,8 @@ class _Split:
     def refit(self, rows: list[Array], penalty: float, n_sweeps: int) -> tuple[float, list[Array]]:
         """The held-out error, and the rows."""
         rows = refitted(self._problem, self._fitter, rows, self.start, penalty, n_sweeps)
-        return squared_residual(*self.held, rows) / len(self.held.values), rows
+        held = LocalListing(*self.held, self._problem.data.shape)
+        return squared_residual(held, rows) / held.count, rows
 
 
 def refitted(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from os import PathLike
 from typing import Any, Literal
 
 from tensorkit._checks import as_choice, as_integer, as_nonnegative
@@ -10,6 +11,7 @@ from tensorkit._entries.rows import packing
 from tensorkit._types import RngLike
 from tensorkit.data import as_ratings
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
+from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import FactorModel, GaussianModel
 from tensorkit.solvers.ratings.factorization import penalised_states
 from tensorkit.solvers.ratings.gibbs import gibbs_states
@@ -34,6 +36,7 @@ def pmf(
     rng: RngLike = None,
     callback: Callback | None = None,
     progress: bool | None = None,
+    checkpoint: str | PathLike[str] | None = None,
 ) -> Decomposition[FactorModel]:
     """Fit a CP model with Gaussian priors on its factors and Gaussian noise on the known entries.
 
@@ -62,7 +65,7 @@ def pmf(
     max_iter : int, optional
         The most sweeps: 500 if left out. "gibbs" always runs this many, 200 if left out, and has
         converged if its misfit has stopped falling.
-    max_time, rng, callback, progress
+    max_time, rng, callback, progress, checkpoint
         As in `cp_als`.
 
     Returns
@@ -84,9 +87,12 @@ def pmf(
     noise = _as_precision(noise_precision, "noise_precision")
     prior = _as_precision(prior_precision, "prior_precision")
     max_iter = _MAX_ITER[inference] if max_iter is None else max_iter
-    controls = Controls(tol, max_iter, max_time, rng, callback, progress)
-    data = as_ratings(x, "pmf")
-    problem = RatingProblem(data, rank, biases, with_moments=inference != "gibbs")
+    controls = Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint))
+    is_sampled = inference == "gibbs"
+    if is_sampled and checkpoint:
+        raise ValueError("inference='gibbs' keeps no checkpoint. Use 'variational'.")
+    data = as_ratings(x, "pmf" + " by Gibbs sampling" * is_sampled, not is_sampled)
+    problem = RatingProblem(data, rank, biases, with_moments=not is_sampled)
     given = Precisions(
         noise and _in_range(problem.converted(noise, 2)),
         prior and _in_range(problem.converted(prior, 2 / problem.order)),
@@ -96,7 +102,7 @@ def pmf(
         states = _map_states(
             problem, noise and prior and min(prior / noise, 1e300), given.noise, controls
         )
-    elif inference == "gibbs":
+    elif is_sampled:
         states = gibbs_states(problem, given, controls)
     else:
         states = variational_states(problem, given, controls)
@@ -145,8 +151,8 @@ def _laplace(
         # The parameters that the data decides, and not the prior, use up degrees of freedom.
         fitted += len(rows) * len(problem.columns.free(mode))
         fitted -= covariances[-1].sum(axis=0) @ (prior.ridge[i, j] * multiplicity)
-    n = len(problem.values)
-    squares = squared_residual(problem.indices, problem.values, model.rows)
+    n = problem.count
+    squares = squared_residual(problem.entries, model.rows)
     noise = 1 / precision if precision else max(squares / max(n - fitted, n / 10), LEAST_NOISE)
     pairs = zip(model.rows, covariances, strict=True)
     moments_by_mode = [rows[:, i] * rows[:, j] + noise * covariance for rows, covariance in pairs]

@@ -5,10 +5,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from tensorkit._arrays.norms import squared_norm
-from tensorkit._entries.biases import fit_biases
+from tensorkit._entries.biases import fit_biases, less_biases, mean
 from tensorkit._entries.equations import Sample
-from tensorkit._entries.holdout import Entries
+from tensorkit._entries.listing import Listing, residuals
 from tensorkit._entries.rows import Columns, Prior, RowFitter
 from tensorkit._memory import require_memory
 from tensorkit._types import Array
@@ -16,12 +15,13 @@ from tensorkit.data import Data
 from tensorkit.data.sample_starts import BalancedSample
 from tensorkit.fit import Controls
 from tensorkit.fit.gauge import relative
-from tensorkit.models.factor import FactorModel, plain_values
+from tensorkit.models.factor import FactorModel
 
 ModelT = TypeVar("ModelT", bound=FactorModel)
 # Before it has seen the data, a model expects its factors to explain this part of the variance.
 _EXPECTED_SHARE = 0.25
 _LOG_RANGE = 600.0
+_FLOAT = np.dtype(float)
 
 
 class RatingProblem:
@@ -32,19 +32,21 @@ class RatingProblem:
         self.columns = Columns(rank, self.order if biases else 0)
         per_row = 3 * self.columns.width * (self.columns.width // 2 + 2 if with_moments else 2)
         require_memory((sum(data.shape), per_row), np.dtype(float), "The fit", "Use a lower rank.")
-        self.indices, values = data.entries()
-        self.offset = float(values.mean(dtype=float)) if biases else 0.0
-        self.values = np.subtract(values, self.offset, dtype=float)
-        self.unit = math.sqrt(squared_norm(self.values) / len(values)) or 1.0
-        self.values /= self.unit
+        known = data.listing()
+        self.count, self.offset = known.count, mean(known) if biases else 0.0
+        offset = self.offset
+        self.unit = unit = (
+            math.sqrt(known.mapped(less_biases, offset, []).squared_norm() / self.count) or 1.0
+        )
+        self.entries = known.mapped(
+            lambda i, values: (i, np.subtract(values, offset, dtype=float) / unit), dtype=_FLOAT
+        )
         self.factor_variance = (_EXPECTED_SHARE / rank) ** (1 / self.order)
         """Of each number in the factors, if they explain what is expected."""
         self._biases: list[Array] = []
         self._bias_ridges: list[float] = []
         if biases:
-            _, self._biases, _, self._bias_ridges = fit_biases(
-                self.indices, self.values, data.shape
-            )
+            _, self._biases, self._bias_ridges = fit_biases(self.entries)
 
     def ridge_priors(self, penalty: float) -> list[Prior]:
         """Biases are few and large, so they bear no more penalty than their own spread asks."""
@@ -54,11 +56,10 @@ class RatingProblem:
             diagonals[mode, self.columns.rank + mode] = min(penalty, ridge)
         return [Prior(np.diag(row), np.zeros((2, len(row)))) for row in diagonals]
 
-    def fitter(self, part: Entries | None = None) -> RowFitter:
+    def fitter(self, part: Listing | None = None) -> RowFitter:
         """For all entries, or for a part of them."""
-        indices, values = part or (self.indices, self.values)
         widths = [self.columns.width] * self.order
-        return RowFitter(Sample(indices, values, self.data.shape, widths), self.columns)
+        return RowFitter(Sample(part or self.entries, widths), self.columns)
 
     def converted(self, number: float, power: float) -> float:
         """A number times a power of the standard unit, kept well inside the range of floats."""
@@ -68,7 +69,7 @@ class RatingProblem:
         return math.exp(min(max(logarithm, -_LOG_RANGE), _LOG_RANGE))
 
     def start(self, fitter: RowFitter, controls: Controls) -> list[Array]:
-        rank, shape, rows = self.columns.rank, self.data.shape, []
+        rank, rows = self.columns.rank, []
         for mode, counts in enumerate(fitter.counts):
             rows.append(np.zeros((len(counts), self.columns.width)))
             rows[mode][:, self.columns.pinned(mode)] = 1
@@ -78,9 +79,8 @@ class RatingProblem:
             rows[mode][:, rank + mode] = biases * (fitter.counts[mode] > 0)
         if self.order > 2:
             # From order 3 on, zero is a local minimum that a random start falls into.
-            indices, values = fitter.sample.indices, fitter.sample.values
-            values = values - sum(b.take(i) for b, i in zip(self._biases, indices.T, strict=False))
-            found = BalancedSample(indices, values, shape).cp_start(rank, controls.deadline(0.3))
+            rest = fitter.sample.listing.mapped(less_biases, 0.0, self._biases)
+            found = BalancedSample(rest).cp_start(rank, controls.deadline(0.3))
             for matrix, factor in zip(rows[1:], found, strict=True):
                 matrix[:, :rank] = factor * len(factor) ** 0.5
         for matrix in rows:
@@ -98,6 +98,5 @@ class RatingProblem:
         return kind(rows, self.columns.rank, self.offset, self.unit, priors, dtype, *rest)
 
 
-def squared_residual(indices: Array, values: Array, rows: list[Array]) -> float:
-    fitted = plain_values(indices, rows)
-    return squared_norm(np.subtract(fitted, values, out=fitted))
+def squared_residual(entries: Listing, rows: list[Array]) -> float:
+    return entries.mapped(residuals, rows, np.ones(rows[0].shape[1]), _FLOAT).squared_norm()

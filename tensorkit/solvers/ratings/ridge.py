@@ -25,16 +25,16 @@ class Step(NamedTuple):
 
 
 def measured(fitter: RowFitter, rows: list[Array], priors: list[Prior]) -> Step:
-    squares = squared_residual(fitter.sample.indices, fitter.sample.values, rows)
+    squares = squared_residual(fitter.sample.listing, rows)
     pairs = zip(rows, priors, strict=True)
     penalty = sum(np.einsum("ir,ir->r", m, m) @ prior.ridge.diagonal() for m, prior in pairs)
-    return Step(rows, squares, squares + penalty + _EXACT * len(fitter.sample.values))
+    return Step(rows, squares, squares + penalty + _EXACT * fitter.count)
 
 
 def ridge_sweeps(
-    fitter: RowFitter, rows: list[Array], priors: list[Prior]
+    fitter: RowFitter, rows: list[Array], priors: list[Prior], is_resumed: bool = False
 ) -> Iterator[list[Array]]:
-    for n_done in itertools.count():
+    for n_done in itertools.count(is_resumed):
         rows = list(rows)
         for mode, prior in enumerate(priors):
             solved = fitter.solve(rows, mode, prior)
@@ -43,8 +43,12 @@ def ridge_sweeps(
         yield rows
 
 
-def als_steps(fitter: RowFitter, rows: list[Array], priors: list[Prior]) -> Iterator[Step]:
-    return (measured(fitter, rows, priors) for rows in ridge_sweeps(fitter, rows, priors))
+def als_steps(
+    fitter: RowFitter, rows: list[Array], priors: list[Prior], is_resumed: bool
+) -> Iterator[Step]:
+    return (
+        measured(fitter, rows, priors) for rows in ridge_sweeps(fitter, rows, priors, is_resumed)
+    )
 
 
 def balanced(rows: list[Array], rank: int) -> list[Array]:

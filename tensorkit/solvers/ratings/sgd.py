@@ -30,7 +30,7 @@ def sgd_steps(
 ) -> Iterator[Step]:
     columns, n_users = fitter.columns, len(rows[0])
     width, counts = columns.width, np.maximum(np.concatenate(fitter.counts), 1)
-    n_classes = int(np.clip(math.sqrt(len(fitter.sample.values) / _ENTRIES_IN_A_BLOCK), 1, 8))
+    n_classes = int(np.clip(math.sqrt(fitter.count / _ENTRIES_IN_A_BLOCK), 1, 8))
     values, indices, starts = _shuffled_blocks(fitter, n_classes, controls.rng)
     table = padded_zeros((len(counts), width + 2), np.dtype(float))
     table[:, :width], table[:, width + 1] = np.concatenate(rows), 1 / counts
@@ -52,10 +52,13 @@ def sgd_steps(
 
 def _shuffled_blocks(fitter: RowFitter, n_classes: int, rng: "np.random.Generator") -> Groups:
     """Entries in random order within blocks. Each run of `n_classes` blocks shares no class."""
-    sample, sizes = fitter.sample, [len(counts) for counts in fitter.counts]
-    order = rng.permutation(np.arange(len(sample.values), dtype=np.int32))
+    (indices, values), sizes = (
+        fitter.sample.listing.whole(),
+        [len(counts) for counts in fitter.counts],
+    )
+    order = rng.permutation(np.arange(len(values), dtype=np.int32))
     keyed = np.empty((len(order), 3), np.int32)
-    keyed[:, :2] = sample.indices.take(order, axis=0)
+    keyed[:, :2] = indices.take(order, axis=0)
     # Dealing in order of popularity gives the classes about equal shares of the entries.
     user, item = (
         (np.argsort(np.argsort(counts)) % n_classes).astype(np.int8)[keyed[:, mode]]
@@ -63,4 +66,4 @@ def _shuffled_blocks(fitter: RowFitter, n_classes: int, rng: "np.random.Generato
     )
     keyed[:, 2] = (item - user) % n_classes * n_classes + user
     keyed[:, 1] += sizes[0]
-    return group_by_mode(keyed, sample.values[order], 2, n_classes**2, [0, 1])
+    return group_by_mode(keyed, values[order], 2, n_classes**2, [0, 1])

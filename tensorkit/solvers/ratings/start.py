@@ -2,8 +2,7 @@
 
 import time
 
-import numpy as np
-
+from tensorkit._arrays.norms import squared_norm
 from tensorkit._entries.rows import RowFitter
 from tensorkit._types import Array
 from tensorkit.fit import Controls
@@ -26,7 +25,7 @@ def warm_start(
 
     From random rows all of the data would pass for noise, and the model would collapse to zero.
     """
-    n, expected = len(problem.values), 1.0
+    n, expected = problem.count, 1.0
     # Fitted parameters make the residual look smaller than the noise.
     optimism = max(1 - sum(problem.data.shape) * problem.columns.width / n, 0.1) ** 2
     rows = start = problem.start(fitter, controls)
@@ -34,7 +33,7 @@ def warm_start(
     for _ in range(_MOST_STAGES):
         penalty = _PENALTY * usual_penalty(problem) * expected ** (1 - 1 / problem.order)
         rows = refitted(problem, fitter, rows, start, penalty, _SWEEPS)
-        noise = max(squared_residual(problem.indices, problem.values, rows) / n, LEAST_NOISE)
+        noise = max(squared_residual(problem.entries, rows) / n, LEAST_NOISE)
         before, expected = expected, noise / optimism
         if expected > before / 2 or time.perf_counter() > controls.deadline(0.5):
             break
@@ -49,10 +48,11 @@ def guarded(
     Where a model can fit all entries that matter exactly, because they are few or a few are huge,
     only held-out entries can tell noise from structure.
     """
-    squares = problem.values**2
     n_parameters = sum(problem.data.shape) * problem.columns.width
-    is_few = may_interpolate and len(squares) < min(_FEW, n_parameters)
-    is_wild = np.mean(np.square(squares, out=squares)) > _WILD
+    is_few = may_interpolate and problem.count < min(_FEW, n_parameters)
+    is_wild = (
+        problem.entries.total(lambda _, values: squared_norm(values**2)) > _WILD * problem.count
+    )
     if given.noise or not (is_few or is_wild):
         return given, LEAST_NOISE
     choice = choose_penalty(problem, controls)

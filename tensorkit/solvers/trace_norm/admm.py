@@ -11,6 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tensorkit._devices import dtype_of, namespace
 from tensorkit._types import Array
 from tensorkit.solvers.trace_norm.coupling import Coupling, Sums, couple
 from tensorkit.solvers.trace_norm.forms import Form
@@ -45,30 +46,30 @@ class Admm:
         self._step = self._next_step = form.first_step(norm, float(np.mean(self._weights)))
         self._largest_change = _LARGEST_CHANGE
         self._norm, self._relative_threshold = norm, 1.0
-        self.states = np.zeros((len(unfoldings), *x.shape), x.dtype)
-        np.divide(x, len(unfoldings) if latent else 1, out=self.states[0], where=x == x)
-        self.states[1:] = self.states[0]
+        self._xp = xp = namespace(x)
+        first = xp.where(xp.isnan(x), 0.0, x / len(unfoldings) if latent else x)
+        self.states = xp.stack([first] * len(unfoldings))
 
     def secure_precision(self, tol: float) -> None:
         """Go over to double precision if rounding would hide a gap of `tol`.
 
         The multipliers are as large as the threshold, and ride on states as large as the data.
         """
-        if np.finfo(self.x.dtype).eps > tol / 4 * self._relative_threshold:
-            self.x = self.x.astype(np.float64, copy=False)
-            self.states = self.states.astype(np.float64, copy=False)
+        if np.finfo(dtype_of(self.x)).eps > tol / 4 * self._relative_threshold:
+            self.x = self._xp.astype(self.x, self._xp.float64, copy=False)
+            self.states = self._xp.astype(self.states, self._xp.float64, copy=False)
 
     def advance(self) -> Round:
         """Take a round of steps, then adapt the step size.
 
         All steps but the last may follow the singular vectors instead of computing them afresh.
         """
-        nothing = np.empty(0, self.x.dtype)
+        nothing = self._xp.empty(0, dtype=self.x.dtype)
         for _ in range(_STEPS_IN_A_ROUND - 1):
             self._couple(self._shrink(exactly=False), nothing, nothing)
         shrunk = self._shrink(exactly=True)
-        estimate = np.empty_like(self.x)
-        multiplier = np.empty_like(self.x) if self._latent else nothing
+        estimate = self._xp.empty_like(self.x)
+        multiplier = self._xp.empty_like(self.x) if self._latent else nothing
         sums = self._couple(shrunk, estimate, multiplier)
         self._adapt(sums)
         return Round(
@@ -76,7 +77,7 @@ class Admm:
         )
 
     def _shrink(self, exactly: bool) -> list[LowRank]:
-        pairs = list(zip(self._unfoldings, self.states, strict=True))
+        pairs = [(u, self.states[i, ...]) for i, u in enumerate(self._unfoldings)]
         values, found = zip(*(u.decompose(state, exactly) for u, state in pairs), strict=True)
         threshold = self._form.threshold(self._step, values, self._weights)
         self._relative_threshold = threshold * min(self._weights) / self._norm
@@ -86,14 +87,14 @@ class Admm:
         ]
 
     def _couple(self, low_ranks: list[LowRank], estimate: Array, multiplier: Array) -> Sums:
-        rescale, self._step = self._step / self._next_step, self._next_step
-        coupling = Coupling(self._latent, self._pull, rescale, _RELAXATION)
+        rescale, self._step = float(self._step / self._next_step), self._next_step
+        coupling = Coupling(self._latent, float(self._pull), rescale, _RELAXATION)
         return couple(self.x, self.states, low_ranks, coupling, estimate, multiplier)
 
     @property
     def _pull(self) -> float:
         """How far the data pulls a known entry: the proximal step of the misfit."""
-        n = len(self.states)
+        n = len(self._unfoldings)
         return 1.0 if self._form.exact else 1 / (1 + self._step * (1 / n if self._latent else n))
 
     def _adapt(self, sums: Sums) -> None:

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from tensorkit._arrays.norms import squared_distance, squared_norm
-from tensorkit._arrays.products import contract_mode
+from tensorkit._arrays.arithmetic import arithmetic_for
+from tensorkit._arrays.norms import squared_norm
+from tensorkit._devices import in_c_order, namespace
+from tensorkit._pieces.on_device import OnDevice
 from tensorkit._types import Array, DType
+from tensorkit.data.chunked import ChunkedData
 from tensorkit.data.dense import DenseData
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.trace_norm.admm import Round
@@ -25,15 +28,20 @@ class Candidate:
     trace_norm: float
 
     def to_dense(self) -> Array:
-        """A new C-contiguous array."""
-        dense = self.core
+        """A new array, in C order."""
+        dense, own, xp = self.core, arithmetic_for(self.core), namespace(self.core)
         for mode, basis in self.bases.items():
-            dense = contract_mode(dense, basis.T, mode)
-        return np.array(dense, order="C", copy=None if self.bases else True)
+            dense = own.contract_mode(dense, basis.T, mode)
+        return in_c_order(dense if self.bases else xp.asarray(dense, copy=True))
 
     def to_model(self, dtype: DType) -> TuckerModel:
         """In HOSVD form, without the columns that hold only rounding."""
-        data = DenseData(self.core, squared_norm(self.core))
+        is_here = isinstance(self.core, np.ndarray)
+        data = (
+            DenseData(self.core, squared_norm(self.core))
+            if is_here
+            else ChunkedData(OnDevice(self.core))
+        )
         core, factors = data.truncate(None, 16 * float(np.finfo(dtype).eps))
         for mode, basis in self.bases.items():
             factors[mode] = basis @ factors[mode]
@@ -41,7 +49,7 @@ class Candidate:
 
     def shrink_to(self, radius: float) -> None:
         if self.trace_norm > radius:
-            self.core *= radius / self.trace_norm
+            self.core *= float(radius / self.trace_norm)
             self.trace_norm = radius
 
 
@@ -55,10 +63,9 @@ class Overlapped:
         self.unfoldings = unfoldings
 
     def dual_point(self, last: Round, states: Array) -> DualPoint:
-        part, dual_norm, n = np.empty_like(last.estimate), 0.0, len(states)
-        for unfolding, state in zip(self.unfoldings, states, strict=True):
-            np.subtract(state, last.estimate, out=part)
-            largest = float(singular_values(part, unfolding.mode)[0])
+        dual_norm, n = 0.0, len(self.unfoldings)
+        for i, unfolding in enumerate(self.unfoldings):
+            largest = float(singular_values(states[i, ...] - last.estimate, unfolding.mode)[0])
             dual_norm = max(dual_norm, largest / unfolding.weight)
         return DualPoint(n * last.sums.alignment, n * n * last.sums.multiplier, dual_norm)
 
@@ -73,7 +80,10 @@ class Overlapped:
             if unfolding.is_tall:
                 unfolding.expand(unfolding.coordinates(core, basis), basis, core)
             elif basis.shape[1] < unfolding.size:
-                core, bases[unfolding.mode] = contract_mode(core, basis, unfolding.mode), basis
+                core, bases[unfolding.mode] = (
+                    arithmetic_for(core).contract_mode(core, basis, unfolding.mode),
+                    basis,
+                )
         return Candidate(core, bases, sum(trace_norms(core, self.unfoldings)))
 
 
@@ -105,12 +115,12 @@ def misfit(
 
     The bound comes from the Frobenius norm alone unless the squared misfit is below `tight_below`.
     """
-    dense = candidate.to_dense()
-    squares = squared_distance(x.reshape(1, -1), dense.reshape(1, -1))
+    dense, xp = candidate.to_dense(), namespace(x)
+    squares = arithmetic_for(x).squared_distance(*(xp.reshape(a, (1, -1)) for a in (x, dense)))
     if squares < tight_below:
-        residual = np.subtract(x, dense, out=dense)
-        np.putmask(residual, np.isnan(x), 0)
-        norms = trace_norms(residual, norm.unfoldings)
+        dense -= x
+        dense[xp.isnan(x)] = 0
+        norms = trace_norms(dense, norm.unfoldings)
     else:
         norms = [u.weight * math.sqrt(u.size * squares) for u in norm.unfoldings]
     return squares, min(norms) if norm.latent else sum(norms)

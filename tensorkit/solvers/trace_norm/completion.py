@@ -10,8 +10,9 @@ import numpy as np
 
 from tensorkit._arrays.layout import inverse
 from tensorkit._checks import as_choice, as_nonnegative
+from tensorkit._devices import in_c_order, is_on_device, namespace
 from tensorkit._types import DType, RngLike, Shape
-from tensorkit.data import Data, as_real_data
+from tensorkit.data import Data, as_data, as_data_in_memory, require_real
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.gauge import relative
 from tensorkit.models import TuckerModel
@@ -92,7 +93,9 @@ def trace_norm_completion(
     radius = None if radius is None else as_nonnegative(radius, "radius")
     latent = as_choice(norm, "norm", ("overlapped", "latent")) == "latent"
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
-    data = as_real_data(x, "trace_norm_completion")
+    stays = is_on_device(x) and not biases
+    data = as_data(x) if stays else as_data_in_memory(x, "trace_norm_completion")
+    require_real(data, "trace_norm_completion")
     weights = _as_weights(weights, data.shape, latent)
     form = _form(data, penalty, radius, sum(weights), biases)
     options = {"penalty": penalty, "radius": radius, "weights": weights, "norm": norm}
@@ -100,7 +103,7 @@ def trace_norm_completion(
     is_factorable = len(data.shape) == 2 and not form.exact
     if biases and not is_factorable:
         raise ValueError("biases=True needs a matrix, and a positive penalty or a radius.")
-    if biases or (is_factorable and is_large(data)):
+    if biases or (is_factorable and is_large(data) and not stays):
         assert not isinstance(form, Interpolation)
         weight = _unfoldings(data.shape, weights, latent)[0].weight
         rounds = matrix_rounds(data, form, weight, biases, controls.tol)
@@ -130,10 +133,11 @@ def _rounds(
 ) -> Iterator[State[TuckerModel]]:
     x = data.to_dense()
     order = working_order(x)
-    x = np.ascontiguousarray(x.transpose(order))
-    unfoldings = _unfoldings(x.shape, [weights[mode] for mode in order], latent)
+    x = in_c_order(namespace(x).permute_dims(x, order))
+    unfoldings = _unfoldings(tuple(x.shape), [weights[mode] for mode in order], latent)
     norm = (Latent if latent and len(unfoldings) > 1 else Overlapped)(unfoldings)
-    whole_norm = math.sqrt(data.squared_norm * x.size / (x.size - data.n_unknown)) or 1.0
+    cells = math.prod(data.shape)
+    whole_norm = math.sqrt(data.squared_norm * cells / (cells - data.n_unknown)) or 1.0
     admm = Admm(x, whole_norm, unfoldings, form, norm.latent)
     lower_bound, error = 0.0, 1.0
     for n_done in itertools.count():
@@ -152,7 +156,11 @@ def _rounds(
         error, info = relative(data, squares), gap_report(data, form, objective, lower_bound, tol)
         distance = max(info["duality_gap"], error * form.exact)
         yield State(
-            partial(_model, candidate, order, data.dtype), error, distance, x.itemsize == 8, info
+            partial(_model, candidate, order, data.dtype),
+            error,
+            distance,
+            data.dtype == float,
+            info,
         )
 
 

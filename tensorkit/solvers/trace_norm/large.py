@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tensorkit._entries.biases import Biases, fit_biases
+from tensorkit._entries.listing import LocalListing
 from tensorkit._entries.operator import Triplets
 from tensorkit._entries.rows import Prior
 from tensorkit._types import DType
@@ -34,13 +35,13 @@ def matrix_rounds(
     data: Data, form: Penalty | Radius, weight: float, with_biases: bool, tol: float
 ) -> Iterator[State[Any]]:
     indices, values = data.entries()
-    biases = fit_biases(indices, values, data.shape) if with_biases else None
+    biases = fit_biases(LocalListing(indices, values, data.shape)) if with_biases else None
     form = (
         Penalty(form.penalty * weight)
         if isinstance(form, Penalty)
         else Radius(form.radius / weight)
     )
-    values = biases.residual if biases else values.astype(float, copy=False)
+    values = biases.residual(indices, values) if biases else values.astype(float, copy=False)
     completion = FactoredCompletion(indices, values, data.shape, form)
     for svd, squares, objective, lower_bound, price in completion.rounds(tol):
         info = gap_report(data, form, objective, lower_bound, tol)

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tensorkit._arrays.arithmetic import arithmetic_for
 from tensorkit._arrays.eigen import Spectrum
-from tensorkit._arrays.layout import fibres, memory_order
-from tensorkit._arrays.products import expand_into, matmul, mode_gram, sum_of_products
+from tensorkit._arrays.layout import memory_order
+from tensorkit._devices import dtype_of, namespace
 from tensorkit._types import Array, Shape
 
 # One step of subspace iteration stands in for a decomposition while the singular values that are
@@ -39,12 +40,13 @@ class Unfolding:
 
     def decompose(self, x: Array, exactly: bool) -> tuple[Array, Spectrum | Triplets]:
         """The singular values, falling: all of them, or those that the last basis leads to."""
+        own = arithmetic_for(x)
         if exactly or not self._can_track:
-            spectrum = Spectrum(mode_gram(fibres(x, *self._axes), 2), self.basis.shape[1])
+            spectrum = Spectrum(own.mode_gram(own.fibres(x, *self._axes), 2), self.basis.shape[1])
             return np.sqrt(spectrum.values), spectrum
-        coordinates = self.coordinates(x, self.basis.astype(x.dtype))
-        whitening = np.linalg.inv(np.linalg.cholesky(mode_gram(coordinates, 2))).T
-        image = sum_of_products(fibres(x, *self._axes), coordinates) @ whitening
+        coordinates = self.coordinates(x, self.basis.astype(dtype_of(x)))
+        whitening = np.linalg.inv(np.linalg.cholesky(own.mode_gram(coordinates, 2))).T
+        image = own.sum_of_products(own.fibres(x, *self._axes), coordinates) @ whitening
         basis, values, rotation = np.linalg.svd(image, full_matrices=False)
         return values, Triplets(values, basis, whitening @ rotation.T, coordinates)
 
@@ -58,9 +60,9 @@ class Unfolding:
         cut = threshold**2 / np.maximum(values, threshold) if gently else threshold
         kept = np.maximum(values - cut, 0)
         self._can_track = self._can_track and kept[-1] > 0
-        self.basis = basis.astype(x.dtype)
+        self.basis = basis.astype(dtype_of(x))
         right = (basis * kept) @ mixing.T
-        return LowRank(self, x, coordinates, right.astype(x.dtype), float(kept.sum()))
+        return LowRank(self, x, coordinates, right.astype(dtype_of(x)), float(kept.sum()))
 
     def _above(self, spectrum: Spectrum, threshold: float, x: Array) -> Triplets:
         values = np.sqrt(spectrum.values)
@@ -70,7 +72,7 @@ class Unfolding:
             values[rank - 1] > _CLEAR_GAP * max(threshold, 1e-4 * values[0])
         )
         # No slab holds a whole fibre of mode 0, so those coordinates cannot wait.
-        coordinates = self.coordinates(x, basis.astype(x.dtype)) if self.spans_slabs else None
+        coordinates = self.coordinates(x, basis.astype(dtype_of(x))) if self.spans_slabs else None
         values = values[:rank]
         return Triplets(values, basis, np.diag(1 / np.where(values > 0, values, 1)), coordinates)
 
@@ -80,12 +82,15 @@ class Unfolding:
 
     def coordinates(self, x: Array, basis: Array) -> Array:
         """The short side's fibres, in terms of the columns of `basis`."""
-        return matmul(fibres(x, *self._axes), basis)
+        own = arithmetic_for(x)
+        return own.matmul(own.fibres(x, *self._axes), basis)
 
     def expand(self, coordinates: Array, basis: Array, out: Array) -> None:
         """Undo `coordinates`, into a C-contiguous tensor."""
-        stack = fibres(out, *self._axes)
-        expand_into(coordinates.reshape(*stack.shape[:2], -1), basis, stack)
+        own = arithmetic_for(out)
+        stack = own.fibres(out, *self._axes)
+        shape = (*stack.shape[:2], coordinates.shape[-1])
+        own.expand_into(namespace(out).reshape(coordinates, shape), basis, stack)
 
 
 class LowRank(NamedTuple):
@@ -101,21 +106,24 @@ class LowRank(NamedTuple):
         """Write a range of mode 0 to `out`. That range of `source` must still be unchanged."""
         unfolding, coordinates, right = self.unfolding, self.coordinates, self.right
         if coordinates is None:
-            coordinates = unfolding.coordinates(self.source[rows], unfolding.basis)
+            coordinates = unfolding.coordinates(self.source[rows, ...], unfolding.basis)
         elif unfolding.spans_slabs:
             right = right[rows]
         else:
-            coordinates = coordinates.reshape(len(self.source), -1)[rows]
+            shape = self.source.shape[0], -1, coordinates.shape[-1]
+            coordinates = namespace(out).reshape(coordinates, shape)[rows, ...]
         unfolding.expand(coordinates, right, out)
 
 
 def singular_values(x: Array, mode: int) -> Array:
     """Those of an unfolding of a compact array, falling."""
-    if x.shape[mode] ** 2 > x.size:
-        x, mode = np.moveaxis(x, mode, 0).reshape(x.shape[mode], -1), 1
-    return np.sqrt(Spectrum(mode_gram(x, mode)).values)
+    xp = namespace(x)
+    if x.shape[mode] ** 2 > math.prod(x.shape):
+        x, mode = xp.reshape(xp.moveaxis(x, mode, 0), (x.shape[mode], -1)), 1
+    return np.sqrt(Spectrum(arithmetic_for(x).mode_gram(x, mode)).values)
 
 
 def working_order(x: Array) -> Shape:
     """The order of the modes in memory, but with one that outsizes the rest together first."""
-    return tuple(sorted(memory_order(x), key=lambda mode: x.shape[mode] ** 2 <= x.size))
+    order = memory_order(x) if isinstance(x, np.ndarray) else range(x.ndim)
+    return tuple(sorted(order, key=lambda mode: x.shape[mode] ** 2 <= math.prod(x.shape)))

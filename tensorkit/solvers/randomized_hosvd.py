@@ -1,0 +1,61 @@
+"""The HOSVD from random sketches, in two passes over the data (Halko, Martinsson and Tropp, 2011).
+
+A mode's sketch is its MTTKRP with random factors, so one pass gives those of all modes. The second
+pass projects the data on their spans, and the small core that results is truncated exactly.
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tensorkit._arrays.norms import norm, squared_norm
+from tensorkit._checks import as_ranks
+from tensorkit._types import Array, DType, Shape
+from tensorkit.data import CompleteData
+from tensorkit.data.dense import DenseData
+from tensorkit.data.projected import residual_outside
+from tensorkit.fit import State
+from tensorkit.fit.gauge import relative
+from tensorkit.models import TuckerModel
+from tensorkit.solvers.starts import random_matrix
+
+_SPARE = 10
+# An error of fewer units of rounding than this is that of an exact fit.
+_EXACT = 100
+
+
+class Probes:
+    """Random factors that are the same each time they are drawn."""
+
+    def __init__(self, ranks: Any, seed: int) -> None:
+        self._ranks, self._seed = ranks, seed
+
+    def __call__(self, shape: Shape, dtype: DType) -> list[Array]:
+        rng, width = np.random.default_rng(self._seed), _width(max(as_ranks(self._ranks, shape)))
+        return [random_matrix(rng, (size, width), dtype) for size in shape]
+
+
+def randomized_states(
+    data: CompleteData, ranks: Shape, probes: Probes
+) -> Iterator[State[TuckerModel]]:
+    sketches = data.sketches(probes)
+    pairs = zip(sketches, ranks, strict=True)
+    leading = (np.linalg.svd(s, full_matrices=False)[0][:, : _width(rank)] for s, rank in pairs)
+    bases = [np.ascontiguousarray(basis) for basis in leading]
+    wide = data.core(bases)
+    core, turns = DenseData(wide, squared_norm(wide)).truncate(ranks)
+    model = TuckerModel(core, map(np.matmul, bases, turns)).with_fixed_signs()
+
+    # Pythagoras is blind to small errors. The sketches show an exact fit without a third pass.
+    squares, noise = residual_outside(data, core)
+    missed = model.mttkrp(probes(data.shape, data.dtype), 0) - sketches[0]
+    error = norm(missed) / (norm(sketches[0]) or 1.0)
+    if error < _EXACT * np.finfo(data.dtype).eps:
+        yield State(lambda: model, error, 0.0)
+    else:
+        yield State(lambda: model, relative(data, squares), 0.0, squares > 100 * noise)
+
+
+def _width(rank: int) -> int:
+    return 2 * rank + _SPARE
