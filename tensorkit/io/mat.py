@@ -15,6 +15,7 @@ from tensorkit._extras import require
 from tensorkit.io.atomic import replacing
 from tensorkit.io.errors import reading
 from tensorkit.io.hdf5 import read_dataset
+from tensorkit.io.mat_layout import checked
 
 
 class Object(NamedTuple):
@@ -30,11 +31,12 @@ def read(path: Path, build: Build, names: list[str] | None = None) -> dict[str, 
     from scipy.io import loadmat, matlab
 
     with path.open("rb") as file, reading(path, "a .mat file"):
-        if matlab.matfile_version(file)[0] == 2:
+        if (version := matlab.matfile_version(file)[0]) == 2:
             with require("h5py", "files").File(file) as root:
                 raw = {k: _from_hdf5(root[k]) for k in root if k[0] != "#" and k in (names or [k])}
         else:
-            stored = loadmat(file, variable_names=names, appendmat=False)
+            source = checked(file) if version == 1 else file
+            stored = loadmat(source, variable_names=names, appendmat=False, spmatrix=False)
             raw = {k: _from_scipy(value) for k, value in stored.items() if k[:2] != "__"}
     variables = {}
     for name, value in raw.items():
@@ -59,7 +61,7 @@ def _built(value: Any, build: Build) -> Any:
 
 def _from_scipy(value: Any) -> Any:
     if not isinstance(value, np.ndarray):
-        return value
+        return _sound(value.tocsc()) if hasattr(value, "tocsc") else value
     if value.dtype.names:
         items: list[Any] = [
             {name: _from_scipy(record[name]) for name in value.dtype.names}
@@ -73,6 +75,14 @@ def _from_scipy(value: Any) -> Any:
     return "\n".join(value.ravel()) if value.dtype.kind == "U" else value
 
 
+def _sound(matrix: Any) -> Any:
+    """SciPy's own check passes over the column starts where there are no entries."""
+    matrix.check_format()
+    if (matrix.indptr[1:] < matrix.indptr[:-1]).any():
+        raise ValueError("a sparse matrix's columns are out of order")
+    return matrix
+
+
 def _from_hdf5(node: Any) -> Any:
     from scipy.sparse import csc_array
 
@@ -81,8 +91,7 @@ def _from_hdf5(node: Any) -> Any:
         starts = read_dataset(node["jc"])
         parts = [read_dataset(node[key]) if key in node else () for key in ("data", "ir")]
         matrix = csc_array((*parts, starts), (int(node.attrs["MATLAB_sparse"]), len(starts) - 1))
-        matrix.check_format()
-        return matrix
+        return _sound(matrix)
     if hasattr(node, "keys"):
         fields = {name: _from_hdf5(node[name]) for name in node}
         return fields if classname in ("struct", "") else Object(classname, fields)
