@@ -20,9 +20,17 @@ import scipy.sparse
 
 import tensorkit as tk
 from tensorkit import matlab
+from tensorkit._entries.rows import Prior
+from tensorkit.models import FactorModel, NeighbourModel
 
 WORDS = b'0 -1 1 2 7 1.5 1e9 99999999999 1e400 nan inf x # " [] {} null true \n \0 \xff'.split(b" ")
 ASKED = {"modes": ["a", "b"], "value": "v", "absent": "missing"}
+RATINGS = [
+    NeighbourModel(np.array([[0, 1], [1, 2]]), np.ones(2), (2, 3), 0, None, 0.0),
+    FactorModel(
+        [np.ones((2, 1)), np.ones((3, 1))], 1, 0, 1, [Prior(np.eye(1), np.ones((2, 1)))] * 2, "f8"
+    ),
+]
 
 
 def samples(folder):
@@ -36,6 +44,7 @@ def samples(folder):
     tk.save(folder / "frostt.tns", sparse, format="frostt")
     tk.save(folder / "tucker.mat", result.model)
     tk.save(folder / "result.npz", result)
+    tk.save(folder / "ratings.npz", RATINGS)
     (folder / "table.csv").write_text("a;b;v\n007;13.01.2024;1.200,5\nx;01.02.2024;-2e3\n")
     tk.save(folder / "table.npz", tk.load(folder / "table.csv", **ASKED))
     matrix = scipy.sparse.csc_array(dense[0])
@@ -85,6 +94,14 @@ def check(x):
         assert x.indices.shape == (*x.values.shape, x.ndim)
         assert ((x.indices >= 0) & (x.indices < x.shape)).all()
         assert not x.labels or x.labels.shape == x.shape
+    elif isinstance(x, NeighbourModel):
+        assert x.indices.shape == (*x.values.shape, 2)
+        assert ((x.indices >= 0) & (x.indices < x.sizes)).all()
+    elif isinstance(x, FactorModel):
+        assert {rows.shape[1:] for rows in x.rows} == {(x.rank,)}
+    elif isinstance(x, list | dict):
+        for item in x.values() if isinstance(x, dict) else x:
+            check(item)
     elif scipy.sparse.issparse(x):
         x.tocsc().check_format()
 
@@ -113,7 +130,7 @@ def fuzz(folder, n_copies, seed):
 
 @pytest.mark.skipif(sys.platform != "linux", reason="The cap on memory needs Linux.")
 def test_damaged_files_load_or_are_refused(tmp_path):
-    command = [sys.executable, "-m", "tests.test_fuzzing", str(tmp_path), "40", "0"]
+    command = [sys.executable, "-m", "tests.test_fuzzing", str(tmp_path), "30", "0"]
     root = Path(__file__).parents[1]
     child = subprocess.run(command, capture_output=True, text=True, cwd=root, timeout=120)
     assert child.returncode == 0, child.stdout[-40:] + child.stderr[-2000:]

@@ -18,6 +18,7 @@ from tensorkit.constraints import KINDS
 from tensorkit.fit import Decomposition, History, Status
 from tensorkit.io.errors import reading
 from tensorkit.io.options import Options
+from tensorkit.io.soundness import is_sound
 from tensorkit.io.variables import choose, listing
 from tensorkit.losses import BY_NAME
 from tensorkit.models import (
@@ -161,4 +162,6 @@ def _decode(node: Any, arrays: Mapping[str, Array]) -> Any:
     if name == "dict":
         return fields
     make, keys = _TYPES[name]
-    return make(**{key: fields[key] for key in keys})
+    if not is_sound(made := make(**{key: fields[key] for key in keys})):
+        raise ValueError(f"the parts of its {name} do not fit together.")
+    return made
