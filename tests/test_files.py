@@ -134,3 +134,26 @@ def test_what_a_format_would_lose_is_refused(tmp_path):
         tk.save(tmp_path / "x.tns", tk.ObservedTensor.from_dense(DENSE))
     with pytest.raises(ValueError, match="modes does not apply"):
         tk.load(tmp_path / "x.npy", modes=["a"])
+
+
+def test_netcdf_neither_repacks_new_values_nor_reads_unwritten_ones(tmp_path):
+    packed = xarray.DataArray([[1.5, 2, 3]])
+    packed.encoding = {"dtype": "i2", "scale_factor": 0.5, "_FillValue": -99}
+    tk.save(tmp_path / "x.nc", packed.copy(data=[[1.2345, 1e6, 9.969209968386869e36]]))
+    np.testing.assert_array_equal(tk.load(tmp_path / "x.nc"), [[1.2345, 1e6, np.nan]])
+
+
+def test_an_empty_matrix_market_file_is_refused(tmp_path):
+    (tmp_path / "x.mtx").write_text("%%MatrixMarket matrix array real general\n0 3\n")
+    with pytest.raises(ValueError, match="empty"):
+        tk.load(tmp_path / "x.mtx")
+
+
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_mat_file_is_checked_before_scipy_reads_it(tmp_path, is_compressed):
+    scipy.io.savemat(path := tmp_path / "x.mat", {"X": DENSE}, do_compression=is_compressed)
+    np.testing.assert_array_equal(tk.load(path), DENSE)
+    scipy.io.savemat(path, {"X": DENSE})
+    path.write_bytes((data := path.read_bytes())[:184] + b"\0" + data[185:])
+    with pytest.raises(ValueError, match="unknown type"):
+        tk.load(path)

@@ -13,6 +13,9 @@ from tensorkit.io.options import Options
 from tensorkit.io.variables import choose
 from tensorkit.tensors.convert import as_dense, is_data_array, labels_of
 
+# What NetCDF puts in the cells that were never written, where a variable names no fill value.
+_DEFAULT_FILL = 9.969209968386869e36
+
 
 def read_npy(path: Path, options: Options) -> Any:
     with reading(path, "an .npy file of numbers"):
@@ -61,6 +64,8 @@ def read_netcdf(path: Path, options: Options) -> Any:
         require_memory(array.shape, array.dtype, f"Reading {path}", "Open it with Dask chunks.")
         with reading(path, "a NetCDF file"):
             array = array.load()
+    if array.dtype.kind == "f" and array.dtype.itemsize >= 4 and (array == _DEFAULT_FILL).any():
+        array = array.where(array != _DEFAULT_FILL)
     return array.assign_coords(
         {dim: array[dim].values for dim in array.dims if dim in array.coords}
     )
@@ -71,7 +76,8 @@ def write_netcdf(draft: Path, content: Any) -> None:
         labels = labels_of(content)
         coordinates = labels and list(zip(labels.names, labels.values, strict=True))
         content = require("xarray", "files").DataArray(_array(content), coordinates)
-    content.rename(content.name or "X").to_netcdf(draft, engine="h5netcdf")
+    # The packing of the file that it came from would round or wrap any new values.
+    content.drop_encoding().rename(content.name or "X").to_netcdf(draft, engine="h5netcdf")
 
 
 def _array(content: Any) -> Any:

@@ -75,6 +75,8 @@ def write_tns(draft: Path, content: Any, has_header: bool = True) -> None:
     if isinstance(content, CPModel):
         return tns.write(draft, "ktensor", tuple(content))
     x = as_tensor(content, "obj")
+    if not x.ndim:
+        raise ValueError("A .tns file cannot hold a single number. Use .npy.")
     if isinstance(x, np.ndarray) and has_header:
         return tns.write(draft, "tensor", x)
     x = _zero_filled(x, "A list of entries")
@@ -88,7 +90,9 @@ def read_matrix_market(path: Path, options: Options) -> Any:
     with open_bytes(path) as file, reading(path, "a Matrix Market file"):
         # SciPy's reader crashes the process on a line that has no end, or that holds a NUL.
         text = file.read().replace(b"\0", b"?") + b"\n"
-        n_entries = mminfo(BytesIO(text))[2]
+        *shape, n_entries = mminfo(BytesIO(text))[:3]
+        if 0 in shape:  # It would divide by zero.
+            raise ValueError(f"its shape, {tuple(shape)}, is empty")
         require_memory((n_entries, 2), np.dtype(float), f"Reading {path}", "Check its header.")
         matrix = mmread(BytesIO(text), spmatrix=False)
     return _from_scipy(matrix, options)
@@ -99,7 +103,7 @@ def write_matrix_market(draft: Path, content: Any) -> None:
     from scipy.sparse import coo_array
 
     x = as_tensor(content, "obj")
-    if x.ndim != 2:
+    if x.ndim != 2 or 0 in x.shape:
         raise ValueError(f"Matrix Market holds matrices, but obj has shape {x.shape}. Use .tns.")
     if isinstance(x, EntryTensor):
         x = coo_array((_zero_filled(x, "Matrix Market").values, tuple(x.indices.T)), x.shape)
