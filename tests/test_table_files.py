@@ -1,4 +1,5 @@
 import gzip
+from datetime import time
 
 import numpy as np
 import openpyxl
@@ -147,3 +148,75 @@ def test_the_sheet_is_found_below_its_title(tmp_path):
         sheet.append(row)
     book.save(tmp_path / "x.xlsx")
     assert_is_clean(tk.load(tmp_path / "x.xlsx", **ASKED))
+
+
+def sheet(tmp_path, rows, **options):
+    book = openpyxl.Workbook()
+    for row in (["shop", "day", "sold"], *rows):
+        book.active.append(row)
+    book.save(tmp_path / "x.xlsx")
+    return tk.load(tmp_path / "x.xlsx", **ASKED | options)
+
+
+def test_a_sheet_keeps_its_digits_and_its_times_of_day(tmp_path):
+    x = sheet(tmp_path, [[1e-10, time(9), 1.25e-12], [2e-10, time(9), 0.12345678901234]])
+    assert x.values.tolist() == [1.25e-12, 0.12345678901234]
+    assert [own.tolist() for own in x.labels.values] == [[1e-10, 2e-10], ["09:00:00"]]
+
+
+def test_a_true_number_in_a_sheet_has_no_thousands(tmp_path):
+    with pytest.raises(ValueError, match="mixes"):
+        sheet(tmp_path, [["a", 1, "1,5"], ["b", 1, 1.234]])
+
+
+@pytest.mark.parametrize(
+    ("texts", "expected"),
+    [
+        (["1.000", "500"], ["1.000", "500"]),
+        (["250,125", "3"], [3, 250.125]),
+        (["1e-05", "0,001"], [1e-5, 0.001]),
+    ],
+)
+def test_labels_follow_the_decimal_mark(tmp_path, texts, expected):
+    rows = "".join(f"{text};1;1\n" for text in texts)
+    assert read(tmp_path, "shop;day;sold\n" + rows).labels["shop"].tolist() == expected
+
+
+def test_spaces_stand_only_between_thousands_and_are_no_label(tmp_path):
+    assert_is_clean(read(tmp_path, CLEAN.replace("1200", "1 200") + " , , \n"))
+    with pytest.raises(ValueError, match="no number"):
+        read(tmp_path, CLEAN.replace("1200", "12 00"))
+    with pytest.raises(ValueError, match="blank label"):
+        read(tmp_path, CLEAN.replace("NA", "  "))
+
+
+def test_a_given_date_format_is_not_overruled(tmp_path):
+    with pytest.raises(ValueError, match="'13/01/2024', which is no date"):
+        read(tmp_path, dated("13/01/2024", "01/02/2024"), dates="%m/%d/%Y")
+
+
+def test_a_frame_keeps_its_header_codes_and_numbers(tmp_path):
+    text = "Title,,,\n,code,id,v\na,007,9007199254740993,1e-3\nb,,,NA\n"
+    (tmp_path / "x.csv").write_text(text)
+    frame = tk.load(tmp_path / "x.csv")
+    assert list(frame) == ["column_0", "code", "id", "v"]
+    assert frame.iloc[0].tolist() == ["a", "007", 2**53 + 1, 0.001]
+    assert frame.iloc[1, 1:].isna().all()
+    with pytest.raises(ValueError, match="modes"):
+        tk.load(tmp_path / "x.csv", value="v")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
+def test_row_labels_periods_and_truth_values_survive(tmp_path, suffix):
+    months = pd.period_range("2024-01", periods=2, freq="M")
+    frame = pd.DataFrame({"day": months, "sold": [True, False]}, ["a", "b"])
+    tk.save(path := tmp_path / f"x.{suffix}", frame)
+    x = tk.load(path, **ASKED | {"modes": ["index", "day"]})
+    assert [own.tolist() for own in x.labels.values] == [["a", "b"], ["2024-01", "2024-02"]]
+    assert x.values.tolist() == [1, 0]
+
+
+def test_parquet_keeps_the_order_of_categories(tmp_path):
+    shops = pd.Categorical(["high", "low"], ["low", "middle", "high"], ordered=True)
+    pd.DataFrame({"shop": shops, "day": 1, "sold": 2}).to_parquet(tmp_path / "x.parquet")
+    assert tk.load(tmp_path / "x.parquet", **ASKED).labels["shop"].tolist() == ["low", "high"]

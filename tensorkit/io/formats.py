@@ -112,6 +112,7 @@ def load(
             raise ValueError(f"{path} is read as {name}, to which {key} does not apply.")
     if decimal is not None:
         as_choice(decimal, "decimal", (".", ","))
+    as_choice(str(encoding).lower(), "encoding", ("utf-8", "utf-16", "latin-1"))
     if case is not None:
         as_choice(case, "case", ("keep", "merge"))
     if not path.exists():

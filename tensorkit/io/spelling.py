@@ -5,6 +5,7 @@ Every function here is given a column's distinct values, so none of it is in the
 
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import product
 from typing import Any
 from unicodedata import normalize
@@ -17,8 +18,11 @@ from tensorkit.tensors.columns import Coded
 
 _UNKNOWN = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "–", "?"])
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
-_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?")
+_DECIMAL = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?([eE][-+]\d\d?)?")
 _GROUPED = r"[-+]?[1-9]\d{{0,2}}([{}]\d{{3}})+"
+_SPACING = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))|(?<=^-)\s+")
+_WORDS = dict.fromkeys(_UNKNOWN, "nan") | {"true": "1", "false": "0"}
+_CODE = re.compile(r"0\d+|\d{16,}|\d+E\d+")
 _DATE = re.compile(r"\w{1,9}(?:[-/. ]|[,.] )\w{1,9}(?:(?:[-/. ]|[,.] )\d{1,4})?([T ].*)?")
 _MONTHS = "%Y %m", "%m %Y", "%b %Y", "%B %Y", "%Y %b"
 _DAYS = "%Y %m %d", "%d %m %Y", "%m %d %Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y"
@@ -28,21 +32,32 @@ _TIMES = "", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"
 FORMULA = r"'*[=+\-@\t\r]"
 
 
-def labels(texts: list[str], name: str, dates: str | bool) -> Array:
+def labels(
+    texts: list[str], name: str, dates: str | bool, decimal: str | None = None, separator: str = ""
+) -> Array:
     """Numbers or dates if all of them plainly are, and otherwise the text itself."""
     texts = [text.strip() for text in texts]
+    if "" in texts:
+        raise ValueError(f"Column {name!r} has a blank label. Drop such rows, or label them.")
     if isinstance(dates, str) and (times := _times(texts, dates)) is not None:
         return times
     if all(map(_INTEGER.fullmatch, texts)):
         return np.array(texts, np.int64)
+    if isinstance(dates, str) and all(map(_DATE.fullmatch, texts)):
+        _refuse_misfits(texts, name, dates)
     if dates and _DATE.fullmatch(texts[0]) and (times := _dates(texts, name)) is not None:
         return times
     if all(map(_DECIMAL.fullmatch, texts)):
-        values = np.array([text.replace(",", ".") for text in texts], float)
         # 1.1 and 1.10 are two labels, and 1,000 may be anything.
-        if len(set(values)) == len(set(texts)) and not _all_grouped(texts, ","):
-            return values
+        with suppress(ValueError):
+            if len(set(values := numbers(texts, name, decimal, separator))) == len(set(texts)):
+                return values
     return _as_text(texts)
+
+
+def are_codes(texts: Array) -> bool:
+    """Whether numbers would lose something, as with 007, or a country NA on its own."""
+    return any(map(_CODE.fullmatch, texts)) or all(text.lower() in _WORDS for text in texts)
 
 
 def labels_like(own: Array, texts: list[str], name: str, dates: str | bool) -> Array:
@@ -51,6 +66,8 @@ def labels_like(own: Array, texts: list[str], name: str, dates: str | bool) -> A
         return plain if texts else own[:0]
     if own.dtype == bool:
         return np.array([text.strip().lower() == "true" for text in texts])
+    if own.dtype.kind == "f":
+        return numbers([text.replace(",", ".") for text in texts], name, ".", "")
     return labels(texts, name, dates)
 
 
@@ -80,6 +97,15 @@ def in_one_case(column: Coded, name: str, case: str | None) -> Coded:
             )
     distinct, places = np.unique(np.array([*map(spellings.get, keys)], object), return_inverse=True)
     return distinct, places.astype(np.int32)[codes]
+
+
+def _refuse_misfits(texts: list[str], name: str, form: str) -> None:
+    """A column that follows the user's format in part must not be read by another."""
+    times = require("pandas", "files").to_datetime(texts, format=form, utc=True, errors="coerce")
+    if not (misfits := times.isna()).all():
+        raise ValueError(
+            f"Column {name!r} holds {texts[misfits.argmax()]!r}, which is no date as {form!r}."
+        )
 
 
 def _dates(texts: list[str], name: str) -> Array | None:
@@ -123,8 +149,8 @@ def _times(texts: list[str], form: str) -> Array | None:
 
 def numbers(texts: list[str], name: str, decimal: str | None, separator: str) -> Array:
     """NaN where unknown. Where the values leave `decimal` open, the fields' `separator` says."""
-    bare = [re.sub(r"[\s']", "", text).replace("−", "-") for text in texts]
-    bare = ["nan" if text.lower() in _UNKNOWN else text for text in bare]
+    bare = [_SPACING.sub("", text.strip().lstrip("'").replace("−", "-")) for text in texts]
+    bare = [_WORDS.get(text.lower(), text) for text in bare]
     readings = {mark: [_number(text, mark) for text in bare] for mark in decimal or ".,"}
     possible = [mark for mark, values in readings.items() if None not in values]
     if not possible:
@@ -140,6 +166,12 @@ def numbers(texts: list[str], name: str, decimal: str | None, separator: str) ->
                 "decimal mark, as decimal='.' or decimal=','."
             )
         possible = [usual]
+    if not separator and possible[0] == ",":
+        # In a sheet, 1.234 may be a true number, to which no decimal mark applies.
+        for text in filter(re.compile(r"-?\d+\.\d+").fullmatch, bare):
+            raise ValueError(
+                f"Column {name!r} mixes {text} with decimal commas. Make all its cells numbers."
+            )
     return np.array(readings[possible[0]], float)
 
 
@@ -147,14 +179,9 @@ def _number(text: str, decimal: str) -> Any:
     thousands, (whole, mark, fraction) = ".,".replace(decimal, ""), text.partition(decimal)
     if thousands in fraction or "_" in text:
         return None
-    if thousands in whole and not _all_grouped([whole], thousands):
+    if thousands in whole and not re.fullmatch(_GROUPED.format(thousands), whole):
         return None
     try:
         return float(whole.replace(thousands, "") + "." * bool(mark) + fraction)
     except ValueError:
         return None
-
-
-def _all_grouped(texts: list[str], mark: str) -> bool:
-    marked = [text for text in texts if mark in text]
-    return bool(marked) and all(re.fullmatch(_GROUPED.format(mark), text) for text in marked)

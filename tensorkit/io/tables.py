@@ -1,18 +1,19 @@
 """Tables with one row for each entry: from a file's cells to a tensor, and back."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from tensorkit._extras import require
+from tensorkit._extras import is_instance, require
 from tensorkit._threads import in_threads
 from tensorkit._types import Array
 from tensorkit.io import grids, spelling
 from tensorkit.io.options import Options
 from tensorkit.tensors import EntryTensor, ObservedTensor
-from tensorkit.tensors.columns import Coded, coded
+from tensorkit.tensors.columns import Coded, as_series, coded, factorize
 from tensorkit.tensors.convert import as_tensor, labels_of
 from tensorkit.tensors.labels import numbered
 from tensorkit.tensors.tables import check_table_options, from_columns, is_table
@@ -23,6 +24,8 @@ _SHEET_ROWS, _CELL_LENGTH = 1 << 20, 32767
 def read(form: str, path: Path, options: Options) -> Any:
     """A tensor if `options` names the modes, and otherwise a pandas frame."""
     if options.modes is None:
+        if options.value or options.absent or options.duplicates:
+            raise ValueError(f"To read {path} as a tensor, name its columns of labels as modes.")
         grid = read_grid(path, form, [], options)
         plain = {name: _plain(grid, name, options) for name in grid.columns}
         return require("pandas", "files").DataFrame(plain)
@@ -49,11 +52,15 @@ def read_grid(path: Path, form: str, names: Sequence[str], options: Options) -> 
 
 def _coded(grid: grids.Grid, name: str, options: Options) -> Coded:
     if grid.is_typed:
-        return coded(grid.columns[name], name)
+        column = grid.columns[name]
+        if column.type.num_fields:
+            raise TypeError(f"Column {name!r} must hold labels, but holds {column.type}.")
+        is_ordered = getattr(column.type, "ordered", False)
+        return factorize(as_series(column).alias(name)) if is_ordered else coded(column, name)
 
     def labels(texts: list[str]) -> Array:
         plain = spelling.unguarded(texts) if grid.separator else texts
-        return spelling.labels(plain, name, options.dates)
+        return spelling.labels(plain, name, options.dates, options.decimal, grid.separator)
 
     return spelling.in_one_case(coded(grid.columns[name], name, labels), name, options.case)
 
@@ -62,6 +69,8 @@ def _numbers(grid: grids.Grid, name: str, options: Options) -> Array:
     arrow, column = require("pyarrow", "files"), grid.columns[name]
     if column.type == arrow.float32():
         return column.to_numpy()
+    if column.type.num_fields:
+        raise TypeError(f"Column {name!r} must hold numbers, but holds {column.type}.")
     # Plain numbers need no look at each distinct value.
     if (options.decimal or ("," if grid.separator == ";" else ".")) == ".":
         try:
@@ -76,27 +85,35 @@ def _numbers(grid: grids.Grid, name: str, options: Options) -> Array:
 
 
 def _plain(grid: grids.Grid, name: str, options: Options) -> Any:
-    """A column as labels or, where it has gaps or is not plainly so, as numbers."""
+    """A column as labels, with its gaps, or as numbers where those would be text for no reason."""
     column = grid.columns[name]
-    if grid.is_typed or not len(column):
+    if grid.is_typed or column.null_count == len(column):
         return column.to_pandas()
-    try:
-        if column.null_count:
+    compute = require("pyarrow.compute", "files")
+    is_filled = compute.not_equal(compute.utf8_trim_whitespace(column), "").fill_null(False)
+    if not len(filled := column.filter(is_filled)):
+        return column.to_pandas()
+    as_given = options._replace(case=options.case or "keep")
+    distinct, codes = _coded(grid._replace(columns={name: filled}), name, as_given)
+    if distinct.dtype == object and not spelling.are_codes(distinct):
+        with suppress(ValueError):
             return _numbers(grid, name, options)
-    except ValueError:
-        return column.to_pandas()
-    distinct, codes = _coded(grid, name, options._replace(case=options.case or "keep"))
-    return distinct[codes]
+    series = require("pandas", "files").Series(distinct[codes], np.flatnonzero(is_filled))
+    if distinct.dtype.kind == "i" and len(filled) < len(column):
+        series = series.astype("Int64")
+    return series.reindex(range(len(column)))
 
 
 def write(form: str, draft: Path, content: Any) -> None:
-    table = _as_arrow(content)
+    arrow, table = require("pyarrow", "files"), _as_arrow(content)
     if form == "parquet":
         require("pyarrow.parquet", "files").write_table(table, draft)
-    elif form == "xlsx":
+        return
+    table = arrow.table([*map(_legible, table.columns)], table.column_names)
+    if form == "xlsx":
         _write_sheet(draft, table)
     else:
-        arrow, csv = require("pyarrow", "files"), require("pyarrow.csv", "files")
+        csv = require("pyarrow.csv", "files")
         names = _guarded(arrow.array(table.column_names)).to_pylist()
         table = arrow.table([*map(_guarded, table.columns)], names)
         with arrow.output_stream(str(draft)) as stream:
@@ -105,9 +122,11 @@ def write(form: str, draft: Path, content: Any) -> None:
 
 def _as_arrow(content: Any) -> Any:
     arrow = require("pyarrow", "files")
+    if is_instance(content, "pandas", "DataFrame"):
+        has_labels = any(content.index.names) or content.index.dtype.kind != "i"
+        content = content.reset_index(drop=not has_labels)
     if is_table(content):
-        has_index = any(getattr(getattr(content, "index", None), "names", ()))
-        return arrow.table(content.reset_index() if has_index else content)
+        return arrow.table(content)
     x = as_tensor(content, "obj")
     entries: EntryTensor = ObservedTensor.from_dense(x) if isinstance(x, np.ndarray) else x
     if entries.dtype.kind == "c":
@@ -118,6 +137,13 @@ def _as_arrow(content: Any) -> Any:
     ]
     value = "value" + "_" * ("value" in labels.names)
     return arrow.table([*columns, entries.values], [*labels.names, value])
+
+
+def _legible(column: Any) -> Any:
+    """Durations and pandas' periods would be written as bare counts."""
+    if str(column.type).startswith(("duration", "extension<pandas")):
+        return require("pyarrow", "files").array(column.to_pandas().astype("string"))
+    return column
 
 
 def _guarded(column: Any) -> Any:
@@ -143,7 +169,8 @@ def _write_sheet(draft: Path, table: Any) -> None:
         for place, (name, column) in enumerate(zip(table.column_names, table.columns, strict=True)):
             for row, cell in enumerate([name, *column.to_pylist()]):
                 # A cell's number has 15 digits, and `write` would take {=…} for a formula.
-                if isinstance(cell, str) or (isinstance(cell, int) and abs(cell) >= 10**15):
+                is_long = isinstance(cell, int) and abs(cell) >= 10**15
+                if isinstance(cell, str) or is_long or cell in (np.inf, -np.inf):
                     if sheet.write_string(row, place, str(cell)):
                         raise ValueError(f"A cell holds at most {_CELL_LENGTH} characters.")
                 elif cell is not None and cell == cell:
