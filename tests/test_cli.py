@@ -93,3 +93,16 @@ def test_as_a_module():
         [sys.executable, "-m", "tensorkit", "fit"], capture_output=True, text=True
     )
     assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (f"complete {TABLE} --out a.npz --model a.npz", "same file"),
+        ("predict model.npz --at 7 Rome 2 --out a.npy", "cannot hold a table"),
+        ("info sales.csv --value sold", "--modes"),
+    ],
+)
+def test_options_that_would_come_to_nothing_are_refused(run, capsys, line, cause):
+    assert main(line.split()) == 1
+    assert cause in capsys.readouterr().err

@@ -30,6 +30,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, TypeError, OSError, ImportError, MemoryError) as error:
         _complain("error", error)
         return 1
+    except Exception as error:  # Its message alone, such as a bare key, may say little.
+        _complain("error", f"{type(error).__name__}: {error}")
+        return 1
     except KeyboardInterrupt:
         _complain("error", "interrupted")
         return 130

@@ -44,6 +44,8 @@ def info(options: Namespace) -> Answer:
         return Answer({"kind": "table", "rows": len(content), "columns": list(content.columns)})
     if isinstance(content, Predictor):
         return Answer({"model": repr(content), "shape": content.shape})
+    if isinstance(content, dict | list | tuple):
+        return Answer({"kind": type(content).__name__, "items": len(content)})
     data = as_data(content)
     return Answer(
         {
@@ -82,6 +84,12 @@ def complete(options: Namespace) -> Answer:
     """Fill in the unknown entries."""
     check_outputs([options.data], options.out)
     _check_result_file(options.model, options)
+    if (
+        options.out
+        and options.model
+        and Path(options.out).resolve() == Path(options.model).resolve()
+    ):
+        raise ValueError("--out and --model name the same file, so one would be lost.")
     x = _tensor(options)
     result = tk.complete(x, rng=options.rng, max_time=options.max_time)
     _save_result(options.model, result)

@@ -20,7 +20,8 @@ class _Parser(argparse.ArgumentParser):
 def as_flags(message: str) -> str:
     """A message about Python's keyword arguments, in the command line's spelling."""
     message = message.replace("dates=False", "--no-dates").replace("lazy=True", "--lazy")
-    message = re.sub(r"\b(as|give) (variable|format)\b", r"\1 --\2", message)
+    message = message.replace("exclude_known=False", "--include-known")
+    message = re.sub(r"\b(as|give) (variable|format|modes)\b", r"\1 --\2", message)
     return re.sub(rf"\b({_FLAGS})=", lambda found: f"--{found[1].replace('_', '-')} ", message)
 
 
@@ -117,4 +118,5 @@ def _model_kind(each: Any) -> None:
 def _ranks(text: str) -> range:
     if not (found := re.fullmatch(r"(\d+)(?:(?:-|:|\.\.)(\d+))?", text)):
         raise argparse.ArgumentTypeError(f"{text!r} is neither a number nor a range such as 1-6")
-    return range(int(found[1]), int(found[2] or found[1]) + 1)
+    first, last = sorted([int(found[1]), int(found[2] or found[1])])
+    return range(first, last + 1)

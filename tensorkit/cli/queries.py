@@ -20,6 +20,8 @@ from tensorkit.tensors.labels import Labels, numbered
 def predict(options: Namespace) -> Answer:
     """Give the model's entries at some cells."""
     check_outputs([options.result, options.cells], options.out)
+    if options.out and format_of(Path(options.out)) not in TABLES:
+        raise ValueError(f"{options.out} cannot hold a table. Use .csv, .tsv, .xlsx or .parquet.")
     result = load_result(options.result)
     labels = result.labels or numbered(result.model.shape)
     if bool(options.cells) == bool(options.at):
