@@ -32,6 +32,8 @@ class _OfTensors(BaseEstimator):
     def _samples(self, X: Any, is_first: bool = False) -> Array:
         if not is_first:
             check_is_fitted(self)
+        if isinstance(X, tk.SparseTensor | tk.ObservedTensor):
+            X = X.to_dense()
         kinds = [np.float64, np.float32]
         X = validate_data(
             self, X, reset=is_first, allow_nd=True, dtype=kinds, ensure_all_finite="allow-nan"
@@ -54,8 +56,12 @@ class _Features(ClassNamePrefixFeaturesOutMixin, TransformerMixin, _OfTensors):
         """The samples that these features stand for."""
         check_is_fitted(self)
         coefficients, (_, *others) = model = self.model_
+        if np.shape(X)[1:] != (self._n_features_out,):
+            raise ValueError(
+                f"X has shape {np.shape(X)}, but needs {self._n_features_out} columns."
+            )
         scores = np.asarray(X) / self._weights()
-        dense = type(model)(coefficients, [scores, *others]).to_dense()
+        dense = self.result_.loss.mean(type(model)(coefficients, [scores, *others]).to_dense())
         return dense if self.sample_shape is None else dense.reshape(len(dense), -1)
 
     def score(self, X: Any, y: Any = None) -> float:

@@ -139,3 +139,13 @@ def test_a_grid_search_finds_the_component_that_tells_the_classes_apart(step, na
     steps = StandardScaler(with_std=False), step(sample_shape=(6, 6)), LogisticRegression()
     search = GridSearchCV(make_pipeline(*steps), {name: [1, 2]}, cv=3).fit(flat, y)
     assert (search.best_params_, search.best_score_) == ({name: 2}, 1)
+
+
+def test_an_estimator_rebuilds_samples_on_the_scale_of_the_data():
+    from tensorkit.estimators import CP
+
+    x = np.exp(tk.outer([1, 2, 3], [1, 0.5], [1, 0.7]))
+    estimator = CP(1, loss="poisson_log").fit(tk.ObservedTensor.from_dense(x))
+    assert estimator.score(x) > 0.999
+    with pytest.raises(ValueError, match="needs 1 columns"):
+        estimator.inverse_transform(np.ones((3, 2)))
