@@ -220,3 +220,10 @@ def test_parquet_keeps_the_order_of_categories(tmp_path):
     shops = pd.Categorical(["high", "low"], ["low", "middle", "high"], ordered=True)
     pd.DataFrame({"shop": shops, "day": 1, "sold": 2}).to_parquet(tmp_path / "x.parquet")
     assert tk.load(tmp_path / "x.parquet", **ASKED).labels["shop"].tolist() == ["low", "high"]
+
+
+def test_only_double_quotes_quote_however_late_they_come(tmp_path):
+    late = "shop,day,sold\n" + "x,1,1\n" * 30_000 + '"x",1,1\n"y, ""z""",1,1\n'
+    assert read(tmp_path, late, absent="zero").labels["shop"].tolist() == ["x", 'y, "z"']
+    x = read(tmp_path, "shop,day,sold\n'y,1,1\n5\" x,1,1\nz',1,1\n")
+    assert x.labels["shop"].tolist() == ["'y", '5" x', "z'"]

@@ -12,7 +12,10 @@ from tensorkit.io.errors import reading
 
 # The header must be among so many rows.
 _TOP_ROWS = 100
-_TEXT = "$path, header = false, all_varchar = true, comment = '', encoding = $encoding"
+# Quotes are not guessed: the first one may come after the rows that a guess would look at.
+_TEXT = """$path, header = false, all_varchar = true, comment = '', encoding = $encoding,
+    quote = '"', escape = '"'
+"""
 _READ_CSV = f"""FROM read_csv({_TEXT}, nullstr = ['', ' '], hive_partitioning = false,
     store_rejects = $skip)"""
 _DIALECT = f"SELECT Delimiter FROM sniff_csv({_TEXT}, ignore_errors = $skip, sample_size = 500)"
@@ -42,8 +45,8 @@ def delimited(path: Path, names: Sequence[str], encoding: str) -> Grid:
 def _text_cells(path: Path, encoding: str, is_lenient: bool) -> tuple[Any, str]:
     duckdb = require("duckdb", "files")
     what = (
-        f"a table in {encoding} with one kind of line end (for another encoding, give "
-        "encoding='latin-1' or 'utf-16')"
+        f"a table in {encoding} with closed quotes and one kind of line end (for another "
+        "encoding, give encoding='latin-1' or 'utf-16')"
     )
     given = {"path": glob.escape(str(path.absolute())), "encoding": encoding, "skip": is_lenient}
     settings = {"autoinstall_known_extensions": False}
