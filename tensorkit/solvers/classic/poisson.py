@@ -47,7 +47,8 @@ def cp_apr(
         Damped Newton or quasi-Newton steps on each row (Hansen, Plantenga and Kolda, 2015), or
         multiplicative updates (Chi and Kolda, 2012).
     tol : float
-        Stop once a whole sweep violates the optimality conditions by less than this.
+        Stop once a whole sweep violates the optimality conditions by less than this, with x in
+        units of its mean nonzero entry.
     init, max_iter, max_time, rng, callback, progress
         As in `cp_als`.
 
@@ -62,12 +63,17 @@ def cp_apr(
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_complete_data(x, "cp_apr", "cp(x, rank, 'poisson') fits the known ones.")
     start = as_init(init, ("random",), CPModel, data, (rank,) * len(data.shape))
-    model = random_positive(data.shape, rank, controls.rng) if isinstance(start, str) else start
-    sweeps = Counts(data).sweeps(positive_start(model), settings, tol)
+    # The floors and `tol` are absolute, and suit entries of about 1.
+    counts = Counts(data, unit_mean=True)
+    if isinstance(start, str):
+        model = random_positive(data.shape, rank, controls.rng)
+    else:
+        model = start.astype(_FLOAT).scaled(1 / counts.unit / data.scale)
+    sweeps = counts.sweeps(positive_start(model), settings, tol)
     states = (
         State.measured(
             data,
-            sweep.model.scaled(1 / data.scale).astype(data.dtype).normalized(),
+            sweep.model.scaled(counts.unit).astype(data.dtype).normalized(),
             sweep.distance(tol),
         )
         for sweep in sweeps
@@ -109,9 +115,9 @@ class Sweep(NamedTuple):
 
 
 class Counts:
-    """The nonzero entries, in the data's own units."""
+    """The nonzero entries, in the data's own units or with a mean of 1."""
 
-    def __init__(self, data: CompleteData) -> None:
+    def __init__(self, data: CompleteData, unit_mean: bool = False) -> None:
         require_real(data, "cp_apr")
         indices, values = data.nonzeros()
         if (values < 0).any():
@@ -120,7 +126,10 @@ class Counts:
         if not values.all():
             indices, values = indices[values > 0], values[values > 0]
         self._indices, self._shape = indices, data.shape
-        self._values = np.multiply(values, data.scale, dtype=float)
+        gain = 1 / float(values.mean(dtype=float)) if unit_mean and len(values) else data.scale
+        self.unit = 1 / gain
+        """What a count of 1 here is in `data`."""
+        self._values = np.multiply(values, gain, dtype=float)
         self._groups = ModeGroups(indices, self._values, data.shape)
 
     def log_likelihood(self, model: CPModel) -> float:

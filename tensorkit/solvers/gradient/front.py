@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from copy import copy
 from functools import partial
 from itertools import repeat
 from typing import Any, Literal
@@ -13,9 +14,10 @@ from tensorkit._types import Array, RngLike
 from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.loop import States
-from tensorkit.losses import Loss
+from tensorkit.losses import Gamma, Gaussian, Loss, Poisson, Rayleigh
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_loss
+from tensorkit.solvers.cp.front import _diagnosis
 from tensorkit.solvers.cp.likelihood import require_domain
 from tensorkit.solvers.gradient.objectives import factors_of, summed_loss
 from tensorkit.solvers.gradient.quasi_newton import minimize_within_run
@@ -24,6 +26,10 @@ from tensorkit.solvers.gradient.stochastic import RULES, Schedule, epochs
 from tensorkit.solvers.starts import as_init
 
 _USUAL_EPOCHS = 1000
+# Under these losses, scaling the data only scales the best model.
+_SCALE_FREE = Gaussian, Poisson, Gamma, Rayleigh
+# Under the others, the optimizers' absolute steps and floors lose a model beyond this size.
+_WIDEST_SCALE = 1e9
 
 
 def cp_opt(
@@ -56,7 +62,8 @@ def cp_opt(
         The last three work on samples, and an iteration is 1,000 steps. One that raises the loss
         is undone and the rate cut to a tenth; the second such ends the run.
     rate : float
-        The first step length of the stochastic methods.
+        The first step length of the stochastic methods. Under the Gaussian, Poisson, gamma and
+        Rayleigh losses, it applies to x scaled to entries of about 1.
     tol : float
         Stop once an iteration lowers the loss by less than this part of it.
     init, max_iter, max_time, rng, callback, progress
@@ -83,18 +90,49 @@ def cp_opt(
         "init": start,
     }
     lower = 0.0 if loss.needs_positive_model else -math.inf
-    model = (
-        start if isinstance(start, CPModel) else random_start(data, rank, loss, controls.rng.random)
-    )
+    working = _well_scaled(data, loss)
+    if isinstance(start, CPModel):
+        model = start.astype(np.dtype(float)).scaled(working.scale / data.scale)
+    else:
+        model = random_start(working, rank, loss, controls.rng.random)
     table = np.maximum(balanced_table(model), lower)
+    state = partial(_state, working, _in_own_units(data, working, loss))
     states: States[CPModel]
     if method == "lbfgsb":
-        states = partial(
-            minimize_within_run, summed_loss(data, loss), table, lower, partial(_state, data)
-        )
+        objective = summed_loss(working, loss)
+        states = partial(minimize_within_run, objective, table, lower, state)
     else:
-        states = _stochastic(data, loss, table, lower, Schedule(method, rate), controls)
-    return run("cp_opt", data, states, controls, options | controls.options)
+        states = _stochastic(working, loss, table, lower, Schedule(method, rate), controls, state)
+    diagnose = partial(_diagnosis, loss)
+    return run("cp_opt", data, states, controls, options | controls.options, diagnose)
+
+
+def _well_scaled(data: Data, loss: Loss) -> Data:
+    """The data in other units, so that its entries are about 1, where the loss allows that."""
+    count = len(data.nonzeros()[1]) if data.is_sparse else math.prod(data.shape) - data.n_unknown
+    size = math.sqrt(data.squared_norm / (count or 1)) or 1.0
+    if type(loss) in _SCALE_FREE:
+        data = copy(data)
+        data.scale = 1 / size
+    elif not 1 / _WIDEST_SCALE < loss.typical_value(size * data.scale) < _WIDEST_SCALE:
+        raise ValueError(
+            f"x has entries of about {size * data.scale:.0e}, but cp_opt takes the "
+            f"{type(loss).__name__} loss only for sizes from {1 / _WIDEST_SCALE:.0e} to "
+            f"{_WIDEST_SCALE:.0e}. Rescale x, or use cp."
+        )
+    return data
+
+
+def _in_own_units(data: Data, working: Data, loss: Loss) -> Callable[[float], float]:
+    """The summed loss on `data`, given that on its `_well_scaled` form."""
+    unit = data.scale / working.scale
+    if type(loss) is Gaussian:
+        return lambda value: value * unit * unit
+    if type(loss) is Poisson:
+        total = float(data.nonzeros()[1].sum(dtype=float)) * working.scale
+        return lambda value: (value - total * math.log(unit)) * unit
+    logs = (math.prod(data.shape) - data.n_unknown) * (2 if type(loss) is Rayleigh else 1)
+    return lambda value: value + logs * math.log(unit)
 
 
 def require_loss_applies(loss: Loss, data: Data) -> None:
@@ -121,15 +159,26 @@ def balanced_table(model: CPModel) -> Array:
     return np.concatenate(model.astype(np.dtype(float)).balanced().factors)
 
 
-def _state(data: Data, table: Array, value: float, distance: float) -> State[CPModel]:
+def _state(
+    data: Data, objective: Callable[[float], float], table: Array, value: float, distance: float
+) -> State[CPModel]:
     model = CPModel(None, factors_of(table, data.shape)).normalized()
     return State.measured(
-        data, model.scaled(1 / data.scale).astype(data.dtype), distance, objective=value
+        data,
+        model.scaled(1 / data.scale).astype(data.dtype),
+        distance,
+        objective=objective(float(value)),
     )
 
 
 def _stochastic(
-    data: Data, loss: Loss, start: Array, lower: float, schedule: Schedule, controls: Controls
+    data: Data,
+    loss: Loss,
+    start: Array,
+    lower: float,
+    schedule: Schedule,
+    controls: Controls,
+    state_of: Callable[[Array, float, float], State[CPModel]],
 ) -> Iterator[State[CPModel]]:
     kind = "stratified" if data.is_sparse else "uniform"
     judge, steer = (
@@ -141,7 +190,7 @@ def _stochastic(
         gain = (before.estimate - epoch.estimate) / (abs(epoch.estimate) or 1.0)
         is_retry = before.n_failures < epoch.n_failures <= schedule.most_failures
         state, before = (
-            _state(data, epoch.table, epoch.estimate, math.inf if is_retry else gain),
+            state_of(epoch.table, epoch.estimate, math.inf if is_retry else gain),
             epoch,
         )
         yield state
