@@ -13,14 +13,16 @@ from tensorkit._checks import as_choice, as_integer
 from tensorkit._entries.lookup import RowLookup
 from tensorkit._entries.sorting import group_by_modes
 from tensorkit._threads import thread_count
-from tensorkit._types import Array, RngLike
+from tensorkit._types import Array, RngLike, Shape
 from tensorkit.data import CompleteData, as_complete_data, require_real
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.models import CPModel
+from tensorkit.solvers.degeneracy import divergence
 from tensorkit.solvers.gradient.samples import Sampler
-from tensorkit.solvers.starts import as_init, start_factors
+from tensorkit.solvers.starts import as_init, random_matrix, start_factors
 
 _EPOCH, _PATIENCE, _FIT_SAMPLES = 5, 5, 1 << 14
+_OVERSAMPLING, _BLUR = 10, 0.01
 
 
 def cp_arls(
@@ -29,7 +31,7 @@ def cp_arls(
     *,
     sampling: Literal["leverage", "mixed", "uniform"] = "leverage",
     n_samples: int | None = None,
-    init: Literal["random"] | CPModel = "random",
+    init: Literal["sketch", "random"] | CPModel = "sketch",
     tol: float = 1e-4,
     max_iter: int = 1000,
     max_time: float | None = None,
@@ -51,9 +53,12 @@ def cp_arls(
         mixing the slices of a dense copy of x (Battaglino, Ballard and Kolda, 2018).
     n_samples : int, optional
         The fibres for each update. Left out, 2¹⁷ of sparse data, and 200 · rank of dense.
+    init : "sketch", "random" or CPModel
+        "sketch" takes the leading singular vectors of random sums of sampled fibres. A random start
+        stalls more often.
     tol : float
         Stop once five iterations in a row lower the relative error by less than this.
-    init, max_iter, max_time, rng, callback, progress
+    max_iter, max_time, rng, callback, progress
         As in `cp_als`.
 
     Examples
@@ -65,36 +70,44 @@ def cp_arls(
     rank = as_integer(rank, "rank")
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_complete_data(x, "cp_arls", "cp_als fits the known ones.")
-    start = as_init(init, ("random",), CPModel, data, (rank,) * len(data.shape))
+    require_real(data, "cp_arls")
+    start = as_init(init, ("sketch", "random"), CPModel, data, (rank,) * len(data.shape))
     as_choice(sampling, "sampling", ("leverage", "mixed", "uniform"))
     usual = 1 << 17 if data.is_sparse else 200 * rank
     count = usual if n_samples is None else as_integer(n_samples, "n_samples", rank)
-    factors, modes = start_factors(data, rank, start, controls), range(len(data.shape))
+    factors = rank if start == "sketch" else start_factors(data, rank, start, controls)
+    modes = range(len(data.shape))
     models = sampled_epochs(data, factors, modes, sampling, count, _EPOCH, controls.rng)
     states = best_so_far(models, error_estimator(data, _FIT_SAMPLES, controls.rng), _PATIENCE)
     options = {"rank": rank, "sampling": sampling, "n_samples": count, "init": start}
-    return run("cp_arls", data, states, controls, options | controls.options)
+    return run("cp_arls", data, states, controls, options | controls.options, divergence)
 
 
 def sampled_epochs(
     data: CompleteData,
-    start: Sequence[Array],
+    start: Sequence[Array] | int,
     modes: Sequence[int],
     sampling: str,
     n_samples: int,
     epoch: int,
     rng: "np.random.Generator",
 ) -> Iterator[CPModel]:
-    """The model after every `epoch` sweeps."""
+    """The model after every `epoch` sweeps. A rank as `start` asks for a sketch."""
     require_real(data, "cp_arls")
     mixer = _Mixer(data.shape, rng) if sampling == "mixed" else None
-    factors = [factor.astype(float) for factor in start]
     fibres: _Fibres
     if mixer:
         fibres = _OfArray(mixer.mix_tensor(data.to_dense()))
-        factors = [mixer.mix(factor, mode) for mode, factor in enumerate(factors)]
     else:
         fibres = _OfEntries(data) if data.is_sparse else _OfArray(data.to_dense())
+    if isinstance(start, int):
+        factors = [
+            _sketch(fibres, data.shape, mode, start, n_samples, rng)
+            for mode in range(len(data.shape))
+        ]
+    else:
+        factors = [factor.astype(float) for factor in start]
+        factors = [mixer.mix(f, mode) if mixer else f for mode, f in enumerate(factors)]
     while True:
         for mode in [*modes] * epoch:
             others = factors[:mode] + factors[mode + 1 :]
@@ -152,7 +165,23 @@ def _draw(
     return np.transpose(columns), design, 1 / chances
 
 
+def _sketch(
+    fibres: "_Fibres", shape: Shape, mode: int, rank: int, count: int, rng: "np.random.Generator"
+) -> Array:
+    factor = random_matrix(rng, (shape[mode], rank), np.dtype(float))
+    if mode:  # The first update finds mode 0.
+        cells = fibres.some(mode, count, rng)
+        sums = fibres.times(mode, cells, rng.standard_normal((len(cells), rank + _OVERSAMPLING)))
+        leading = np.linalg.svd(sums, full_matrices=False)[0][:, :rank]
+        # A row of zeros would never be sampled.
+        factor[:, : leading.shape[1]] = leading + _BLUR * factor[:, : leading.shape[1]]
+    return factor
+
+
 class _Fibres(Protocol):
+    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+        """The cells, in the other modes, of up to `count` random fibres that are stored."""
+
     def times(self, mode: int, cells: Array, rows: Array) -> Array:
         """Σ fibre ∘ row, for the fibres of a mode through `cells` of the other modes."""
 
@@ -160,6 +189,11 @@ class _Fibres(Protocol):
 class _OfArray:
     def __init__(self, values: Array) -> None:
         self._values = values
+
+    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+        return rng.integers(
+            np.delete(self._values.shape, mode), size=(count, self._values.ndim - 1)
+        )
 
     def times(self, mode: int, cells: Array, rows: Array) -> Array:
         return np.moveaxis(self._values, mode, -1)[tuple(cells.T)].T @ rows
@@ -169,7 +203,7 @@ class _OfEntries:
     def __init__(self, data: CompleteData) -> None:
         from scipy.sparse import csr_array
 
-        self._by_mode = []
+        self._indices, self._by_mode = data.nonzeros()[0], []
         for mode, size in enumerate(data.shape):
             others = [other for other in range(len(data.shape)) if other != mode]
             keys, (values, places, starts) = group_by_modes(
@@ -179,6 +213,10 @@ class _OfEntries:
             self._by_mode.append(
                 (lookup, csr_array((values, places[:, 0], starts), (len(starts) - 1, size)))
             )
+
+    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+        chosen = rng.integers(len(self._indices) or 1, size=min(count, len(self._indices)))
+        return np.delete(self._indices[chosen], mode, axis=1)
 
     def times(self, mode: int, cells: Array, rows: Array) -> Array:
         lookup, fibres = self._by_mode[mode]
