@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tensorkit._checks import as_integer
+from tensorkit._types import Array
 from tensorkit.data import CompleteData, as_complete_data
 from tensorkit.fit import Controls, Decomposition, State, run
 from tensorkit.models import CPModel
@@ -47,12 +48,21 @@ def dtld(x: Any, rank: int, *, small_mode: int | None = None) -> Decomposition[C
 def _states(data: CompleteData, ranks: tuple[int, ...], small: int) -> Iterator[State[CPModel]]:
     core, bases = data.truncate(ranks, sequential=False)
     order = [*(mode for mode in range(3) if mode != small), small]
-    found = algebraic_start(core.transpose(order), max(ranks)) or [
-        np.eye(n, max(ranks)) for n in ranks
-    ]
+    # Components beyond the data's own rank would make the eigenvalue problem singular.
+    rank = max(1, min(_mode_rank(core, mode) for mode in order[:2]))
+    turned = core.transpose(order)[:rank, :rank, :rank]
+    found = algebraic_start(turned, rank) or [np.eye(size, rank) for size in turned.shape]
+    parts = (found[order.index(mode)] for mode in range(3))
     factors = [
-        np.ascontiguousarray(basis @ found[order.index(mode)], data.dtype)
-        for mode, basis in enumerate(bases)
+        np.ascontiguousarray(basis[:, : len(part)] @ part, data.dtype)
+        for basis, part in zip(bases, parts, strict=True)
     ]
-    factors[small], weights = data.cp_problem(max(ranks)).best_factor(factors, small)
-    yield State.measured(data, CPModel.from_sweep(weights, factors), 0.0)
+    factors[small], weights = data.cp_problem(rank).best_factor(factors, small)
+    spare = 0, max(ranks) - rank
+    factors = [np.pad(factor, ((0, 0), spare), "edge") for factor in factors]
+    yield State.measured(data, CPModel.from_sweep(np.pad(weights, spare), factors), 0.0)
+
+
+def _mode_rank(core: Array, mode: int) -> int:
+    unfolded = np.moveaxis(core, mode, 0).reshape(core.shape[mode], -1)
+    return int(np.linalg.matrix_rank(unfolded, rtol=30 * float(np.finfo(core.dtype).eps)))
