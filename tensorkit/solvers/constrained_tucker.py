@@ -20,6 +20,7 @@ from tensorkit.losses import Gaussian
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.cp.arguments import as_constraints
 from tensorkit.solvers.cp.rules import ModeRule
+from tensorkit.solvers.degeneracy import runaway
 from tensorkit.solvers.starts import as_init, positive_bases
 
 _CORE_STEPS, _CORE_TOLERANCE = 50, 1e-4
@@ -79,7 +80,14 @@ def constrained_tucker(
     }
     rules = [ModeRule(chosen, data.scale) for chosen in by_mode]
     sweeps = _sweeps(data, start, rules, allowed != 0, controls)
-    return run("constrained_tucker", data, sweeps, controls, options | controls.options)
+    return run(
+        "constrained_tucker",
+        data,
+        sweeps,
+        controls,
+        options | controls.options,
+        lambda data, model, *_: runaway(data, model),
+    )
 
 
 def least_squares_core(data: Data, factors: Sequence[Array]) -> Array:
@@ -107,13 +115,14 @@ def _sweeps(
     ]
     equations, gauge = data.tucker_equations(allowed.shape), ErrorGauge(data, controls.tol)
     noise = 64 * float(np.finfo(data.dtype).eps) * data.squared_norm
+    # Without it, a part of the core that the known entries do not determine grows on rounding.
+    cells = math.prod(data.shape)
+    damping = float(np.finfo(data.dtype).eps) ** 0.75 * ((cells - data.n_unknown) / cells)
     core, error = np.zeros(allowed.shape), math.inf
     while True:
         times, right = equations.of_core(factors)
-        masked = partial(_masked, times, allowed)
-        core = core + conjugate.solve(
-            masked, right * allowed - masked(core), _CORE_TOLERANCE, _CORE_STEPS
-        )
+        damped, slope = partial(_damped, times, allowed, damping), (right - times(core)) * allowed
+        core = core + conjugate.solve(damped, slope, _CORE_TOLERANCE, _CORE_STEPS)
         build = partial(TuckerModel(core, factors).astype, data.dtype)
         explained = float(np.vdot(core, 2 * right - times(core)))
         previous, error = error, gauge.read(Estimate(data.squared_norm - explained, noise), build)
@@ -128,8 +137,8 @@ def _sweeps(
                 core = np.moveaxis(np.moveaxis(core, mode, -1) * lengths, -1, mode)
 
 
-def _masked(times: conjugate.Operator, allowed: Array, core: Array) -> Array:
-    return times(core) * allowed
+def _damped(times: conjugate.Operator, allowed: Array, damping: float, core: Array) -> Array:
+    return (times(core) + damping * core) * allowed
 
 
 def _start(

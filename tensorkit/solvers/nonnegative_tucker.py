@@ -14,6 +14,7 @@ from tensorkit._types import Array, DType, RngLike, Shape
 from tensorkit.data import Data, Estimate, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
+from tensorkit.solvers.degeneracy import runaway
 from tensorkit.solvers.momentum import Momentum
 from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import as_init, positive_bases
@@ -72,7 +73,14 @@ def nonnegative_tucker(
     runs = (_sweeps(data, ranks, each, controls) for each in starts)
     search = Search(controls.tol, controls.deadline(0.7))
     states = search.states(runs, lambda state: state.relative_error < _EXACT)
-    return run("nonnegative_tucker", data, states, controls, options)
+    return run(
+        "nonnegative_tucker",
+        data,
+        states,
+        controls,
+        options,
+        lambda data, model, *_: runaway(data, model),
+    )
 
 
 def _sweeps(

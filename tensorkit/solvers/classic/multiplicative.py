@@ -13,6 +13,7 @@ from tensorkit._types import Array, RngLike
 from tensorkit.data import Data, Estimate, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import CPModel
+from tensorkit.solvers.degeneracy import divergence
 from tensorkit.solvers.starts import as_init, positive_start, random_positive
 
 _EPSILON = 1e-12
@@ -49,7 +50,8 @@ def cp_nmu(
         random_positive(data.shape, rank, controls.rng) if isinstance(start, str) else start
     )
     sweeps = multiplicative_sweeps(data, factors, range(len(factors)), controls.tol, epsilon=0.0)
-    return run("cp_nmu", data, sweeps, controls, {"rank": rank, "init": start, **controls.options})
+    options = {"rank": rank, "init": start, **controls.options}
+    return run("cp_nmu", data, sweeps, controls, options, divergence)
 
 
 def multiplicative_sweeps(
