@@ -20,12 +20,18 @@ class Eigenpair(NamedTuple):
 
 
 def eigenpair(
-    x: Any, *, largest: bool = True, tol: float = 1e-12, max_iter: int = 10_000, rng: RngLike = None
+    x: Any,
+    *,
+    largest: bool = True,
+    n_starts: int = 10,
+    tol: float = 1e-12,
+    max_iter: int = 10_000,
+    rng: RngLike = None,
 ) -> Eigenpair:
     """A value λ and a unit vector v such that x times v in all modes but one is λv.
 
-    From a random start, it climbs to a local maximum of λ or, if not `largest`, down to a local
-    minimum. It stops once v moves by less than `tol`.
+    From each of `n_starts` random starts, it climbs to a local maximum of λ or, if not `largest`,
+    down to a local minimum, until v moves by less than `tol`. It gives the best of these.
 
     Examples
     --------
@@ -34,20 +40,31 @@ def eigenpair(
     3.0
     """
     data, tol = as_symmetric(x, "eigenpair"), as_nonnegative(tol, "tol")
-    unit = data.squared_norm**0.5 or 1.0
-    start = np.random.default_rng(as_seed(rng)).standard_normal(data.shape[0])
-    pairs = power_iterates(
-        np.divide(data.to_dense(), unit, dtype=float), start, 1 if largest else -1
-    )
+    n_starts, max_iter = as_integer(n_starts, "n_starts"), as_integer(max_iter, "max_iter")
+    unit, direction = data.squared_norm**0.5 or 1.0, 1 if largest else -1
+    a = np.divide(data.to_dense(), unit, dtype=float)
+    starts = np.random.default_rng(as_seed(rng)).standard_normal((n_starts, len(a)))
+    climbs = (_climb(a, start, direction, tol, max_iter) for start in starts)
+    pair, converged = max(climbs, key=lambda climb: direction * climb[0].value)
+    if tol and not converged:
+        warnings.warn(f"eigenpair reached max_iter={max_iter}.", ConvergenceWarning, 2)
+    return Eigenpair(float(pair.value) * unit * data.scale, pair.vector.astype(data.dtype))
+
+
+def _climb(
+    a: Array, start: Array, direction: int, tol: float, max_iter: int
+) -> tuple[Eigenpair, bool]:
+    """The last iterate, and whether it met `tol`."""
+    # At odd order λ changes sign with v, and a climb from the wrong side can come to rest at 0.
+    if direction * contracted(a, start, 0) < 0:
+        start = -start
+    pairs = power_iterates(a, start, direction)
     pair = next(pairs)
-    for moved in islice(pairs, as_integer(max_iter, "max_iter")):
+    for moved in islice(pairs, max_iter):
         pair, distance = moved, np.linalg.norm(moved.vector - pair.vector)
         if distance < tol:
-            break
-    else:
-        if tol:
-            warnings.warn(f"eigenpair reached max_iter={max_iter}.", ConvergenceWarning, 2)
-    return Eigenpair(float(pair.value) * unit * data.scale, pair.vector)
+            return pair, True
+    return pair, False
 
 
 def power_iterates(
