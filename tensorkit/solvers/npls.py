@@ -12,6 +12,8 @@ from tensorkit.models.base import phases
 from tensorkit.tensors.convert import as_dense
 
 _TOLERANCE, _MOST_STEPS = 1e-12, 500
+# Stopping here keeps a hole that the known entries hardly determine near its first guess.
+_FILLING_STEPS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +37,14 @@ class PLSModel:
         x, shape = _as_samples(x, "x"), tuple(map(len, self.x_factors[1:]))
         if x.shape[1:] != shape:
             raise ValueError(f"x must hold samples of shape {shape}, but has shape {x.shape}.")
-        return _Rows(x).scores(khatri_rao(self.x_factors[1:]))
+        weights = self.x_factors[1:]
+        holey = np.isnan(x).reshape(len(x), -1).any(axis=1)
+        if holey.any():
+            x, filled = x.copy(), _first_guess(x[holey], weights)
+            for _ in range(_FILLING_STEPS):
+                filled = np.where(np.isnan(x[holey]), _projected(filled, weights), filled)
+            x[holey] = filled
+        return x.reshape(len(x), -1) @ khatri_rao(weights)
 
     def predict(self, x: Any) -> Array:
         """The y of new samples. It is a vector if there is one response."""
@@ -52,7 +61,8 @@ class PLSModel:
 def npls(x: Any, y: Any, rank: int) -> PLSModel:
     """Regress y on a tensor through `rank` components that covary most with it.
 
-    Samples lie along mode 0, and NaN is unknown. Nothing is centred: see `standardize`.
+    Samples lie along mode 0, and NaN is unknown: in x it is filled in from the model, by turns with
+    fitting it. Nothing is centred: see `standardize`.
 
     Examples
     --------
@@ -64,7 +74,35 @@ def npls(x: Any, y: Any, rank: int) -> PLSModel:
     x, y, rank = _as_samples(x, "x"), _as_samples(y, "y"), as_integer(rank, "rank")
     if len(x) != len(y):
         raise ValueError(f"x has {len(x)} samples along mode 0, but y has {len(y)}.")
+    for name, values in ("x", x), ("y", y):
+        if np.isnan(values).all():
+            raise ValueError(f"{name} has no known entries: all of them are NaN or masked.")
+    if not (unknown := np.isnan(x)).any():
+        return _fit(x, y, rank)
+    filled = _first_guess(x, _fit(x, y, 1).x_factors[1:])
+    for _ in range(_FILLING_STEPS):
+        model = _fit(filled, y, rank)
+        filled = np.where(unknown, _projected(filled, model.x_factors), x)
+    return model
+
+
+def _first_guess(x: Array, weights: list[Array]) -> Array:
+    """x, with holes filled from the first component."""
+    first = khatri_rao([factor[:, :1] for factor in weights])
+    return np.where(np.isnan(x), (_Rows(x).scores(first) @ first.T).reshape(x.shape), x)
+
+
+def _projected(x: Array, factors: list[Array]) -> Array:
+    """The part of x in the span of the factors, which are those of its last modes."""
+    modes = list(enumerate(factors, x.ndim - len(factors)))
+    for mode, matrix in [*((mode, np.linalg.pinv(f, 1e-10)) for mode, f in modes), *modes]:
+        x = np.moveaxis(np.tensordot(matrix, x, (1, mode)), 0, mode)
+    return x
+
+
+def _fit(x: Array, y: Array, rank: int) -> PLSModel:
     samples, left = _Rows(x), y
+    answered = ~np.isnan(y).reshape(len(y), -1).all(axis=1)
     x_parts, y_parts, inner = [], [], np.zeros((rank, rank))
     for r in range(rank):
         x_part, y_part = _most_covariant(samples, _Rows(left))
@@ -73,7 +111,7 @@ def npls(x: Any, y: Any, rank: int) -> PLSModel:
         x_factors, y_factors = (
             [*map(np.column_stack, zip(*parts, strict=True))] for parts in (x_parts, y_parts)
         )
-        inner[: r + 1, r] = np.linalg.lstsq(x_factors[0], y_part[0])[0]
+        inner[: r + 1, r] = np.linalg.lstsq(x_factors[0][answered], y_part[0][answered])[0]
         left = y - (x_factors[0] @ inner[: r + 1, : r + 1] @ khatri_rao(y_factors[1:]).T).reshape(
             y.shape
         )
