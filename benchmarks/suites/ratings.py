@@ -147,7 +147,7 @@ def soft_impute(folds):
 
     def fit(data):
         (i, j), residual, biases, rank, optimum = data
-        residual, left = residual.copy(), np.zeros((residual.shape[0], rank))
+        rest, residual, left = residual.data, residual.copy(), np.zeros((residual.shape[0], rank))
         right = np.linalg.qr(np.random.default_rng(0).standard_normal((residual.shape[1], rank)))[0]
         for _ in range(1000):
             basis = np.linalg.qr(residual @ right + left)[0]
