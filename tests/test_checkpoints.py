@@ -5,6 +5,7 @@ import sys
 
 import numpy as np
 import pytest
+import zarr
 from distributed import Client, LocalCluster
 
 import tensorkit as tk
@@ -45,8 +46,10 @@ def test_a_resumed_run_has_the_iterates_of_a_whole_one(tmp_path, run, n_iter):
 @pytest.mark.parametrize("options", [{}, {"nonnegative": [0]}])
 def test_cp_resumes_to_the_same_optimum(tmp_path, options):
     options = {"rank": 3, "tol": 1e-13, "rng": 0, **options}
-    tk.cp(X, checkpoint=tmp_path / "run.npz", callback=stop_at(2), **options)
-    assert_same(tk.cp(X, checkpoint=tmp_path / "run.npz", **options), tk.cp(X, **options), 1e-5)
+    _, (first, *others) = tk.cp(X, 3).model
+    x = tk.CPModel(None, [abs(first), *others]).to_dense() + 1e-3 * X
+    tk.cp(x, checkpoint=tmp_path / "run.npz", callback=stop_at(2), **options)
+    assert_same(tk.cp(x, checkpoint=tmp_path / "run.npz", **options), tk.cp(x, **options), 1e-5)
 
 
 def test_no_other_file_is_written_over(tmp_path):
@@ -110,7 +113,7 @@ def test_the_other_solvers_and_the_command_line_on_a_cluster(client, tmp_path):
     assert_same(tk.hooi(uneven(X), 3), tk.hooi(X, 3))
     spread, whole = both_ways(table((90, 120, 12), 7000), "zero")
     assert_same(tk.hosvd(spread, 2), tk.hosvd(whole, 2))
-    tk.save(tmp_path / "x.zarr", X)
+    zarr.save_array(tmp_path / "x.zarr", X)
     line = f"fit {tmp_path}/x.zarr --rank 3 --out {tmp_path}/m.npz --checkpoint {tmp_path}/c.npz"
     assert main([*line.split(), "--scheduler", client.scheduler.address]) == 0
     assert_same(tk.load(tmp_path / "m.npz"), tk.cp(X, 3, rng=0), 1e-6)

@@ -260,6 +260,32 @@ def test_ratings_in_partitions(cache, shape, solver, options):
     np.testing.assert_allclose(found.impute(spread).compute(), expected.impute(whole))
 
 
+@pytest.mark.parametrize("lazy", [False, True, "dask"])
+@pytest.mark.parametrize("name", ["x.npy", "x.h5", "x.nc", "x.zarr", "packed.zarr"])
+def test_files_that_stay_on_disk(tmp_path, name, lazy):
+    x, path = np.asfortranarray(HOLEY.round(2)), tmp_path / name
+    if name == "packed.zarr":
+        packing = {"X": {"dtype": "int16", "scale_factor": 0.01, "_FillValue": -9999}}
+        xarray.Dataset({"X": ([*"abc"], x)}).to_zarr(path, encoding=packing, consolidated=False)
+    else:
+        (zarr.save_array if name == "x.zarr" else tk.save)(path, x)
+    loaded = tk.load(path, lazy=lazy)
+    inner = loaded.data if isinstance(loaded, xarray.DataArray) else loaded
+    assert (type(inner) is np.ndarray) == (not lazy)
+    assert isinstance(inner, da.Array) or lazy != "dask"
+    assert_same(SOLVERS["cp_als"](loaded), SOLVERS["cp_als"](x))
+
+
+def test_a_result_on_a_device_can_be_judged_drawn_and_saved(tmp_path):
+    found, expected = SOLVERS["cp"](on_device(X)), SOLVERS["cp"](X)
+    assert tk.core_consistency(X, found) == pytest.approx(tk.core_consistency(X, expected))
+    np.testing.assert_allclose(tk.project(found, X[:2]), tk.project(expected, X[:2]), atol=1e-6)
+    for result in found, tk.hosvd(on_device(X), 2):
+        tk.plot.report(result, tmp_path / "report.html", x=X)
+        tk.save(tmp_path / "result.npz", result)
+        assert_same(result, tk.load(tmp_path / "result.npz"))
+
+
 def test_a_folder_of_parquet_files(tmp_path):
     frame = table((30, 20), 500)
     dd.from_pandas(frame, 3).to_parquet(tmp_path / "parts")

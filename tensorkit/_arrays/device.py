@@ -7,6 +7,8 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from tensorkit._arrays.layout import slabs
 from tensorkit._arrays.norms import unit_scale as _unit_scale
 from tensorkit._arrays.products import cheapest_order, double
@@ -82,7 +84,7 @@ def contract_components(x: Any, matrices: Mapping[int, Any]) -> Any:
 
 
 def reduce_components(partial: Any, matrices: Mapping[int, Any]) -> Array:
-    return to_host(_summed(partial, matrices)).reshape(-1, partial.shape[-1])
+    return to_host(_summed(partial, matrices)).reshape(-1, partial.shape[-1]).copy()
 
 
 def _summed(partial: Any, matrices: Mapping[int, Any]) -> Any:
@@ -117,8 +119,9 @@ def mode_gram(x: Any, mode: int) -> Array:
 def squared_norm(x: Any) -> float:
     xp, total = namespace(x), 0
     flat = xp.reshape(x, (-1,))
-    for part in slabs(flat.shape[0], flat.shape[0] // _PARTS):
-        total = total + xp.linalg.vector_norm(beside(x, flat[part], double(dtype_of(x)))) ** 2
+    with np.errstate(over="ignore"):  # The caller rescales data whose squares overflow.
+        for part in slabs(flat.shape[0], flat.shape[0] // _PARTS):
+            total = total + xp.linalg.vector_norm(beside(x, flat[part], double(dtype_of(x)))) ** 2
     return float(total)
 
 

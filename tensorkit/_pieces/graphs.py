@@ -2,11 +2,11 @@
 
 import uuid
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from tensorkit._extras import require
+from tensorkit._extras import is_instance, require
 from tensorkit._pieces.base import Job, Key, Pieces, Sums, added
 from tensorkit._threads import serial_blas
 
@@ -17,8 +17,9 @@ _FAN_IN = 16
 class DaskPieces(Pieces):
     """Tasks never change what they are given, so Dask can repeat any that a lost worker held."""
 
-    def __init__(self, graph: Mapping[Any, Any], keys: Sequence[Hashable], places: Any) -> None:
-        self._graph, self._keys, self.places = graph, keys, places
+    def __init__(self, graph: Mapping[Any, Any], sources: Sequence[Any], places: Any) -> None:
+        """A piece's source is a key in the graph, or a future."""
+        self._graph, self._sources, self.places = graph, sources, places
         self._get = (
             require("dask.base", "dask").get_scheduler() or require("dask.threaded", "dask").get
         )
@@ -28,9 +29,13 @@ class DaskPieces(Pieces):
     def of(cls, collection: Any, places: Any) -> "DaskPieces":
         """The blocks of an array in C order, or the partitions of a frame."""
         dask = require("dask", "dask")
-        (collection,) = dask.optimize(collection)
+        is_frame = hasattr(collection, "optimize")
+        collection = collection.optimize() if is_frame else dask.optimize(collection)[0]
         keys = list(dask.core.flatten(collection.__dask_keys__()))
-        return cls(dict(collection.__dask_graph__()), keys, places)
+        graph = dict(collection.__dask_graph__())
+        # What is persisted stands in the graph as a future, which a task has to name itself.
+        sources = [graph[k] if is_instance(graph[k], "distributed", "Future") else k for k in keys]
+        return cls(graph, sources, places)
 
     def _run(self, functions: Iterable[Callable[..., Sums]], shared: tuple[Any, ...]) -> Sums:
         graph, keys = self._tasks(functions, shared)
@@ -45,20 +50,15 @@ class DaskPieces(Pieces):
             return super().kept(job, key, on_disk)
         graph, keys = self._tasks((self.function(job, place) for place in self.places), ())
         futures = self._submit(graph, keys, sync=False)
-        return DaskPieces(dict(zip(keys, futures, strict=True)), keys, [*map(key, self.places)])
+        return DaskPieces({}, futures, [*map(key, self.places)])
 
     def _tasks(
         self, functions: Iterable[Callable[..., Any]], shared: tuple[Any, ...]
     ) -> tuple[dict[Any, Any], list[Any]]:
         # As a task of its own, what all pieces share is sent once to each worker.
-        name, common = (
-            _name("piece"),
-            {_name("shared"): (partial(tuple, shared),)} if shared else {},
-        )
-        pairs = enumerate(zip(functions, self._keys, strict=True))
-        tasks = {
-            (name, i): (partial(_call, function), key, *common) for i, (function, key) in pairs
-        }
+        common = {_name("shared"): (partial(tuple, shared),)} if shared else {}
+        name, pairs = _name("piece"), enumerate(zip(functions, self._sources, strict=True))
+        tasks = {(name, i): (partial(_call, function), at, *common) for i, (function, at) in pairs}
         return {**self._graph, **common, **tasks}, [*tasks]
 
     def _submit(self, graph: dict[Any, Any], keys: list[Any], **options: Any) -> Any:

@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 import tensorkit as tk
+from tensorkit._extras import require
 from tensorkit.cli.demo import run_demo
 from tensorkit.data import as_data
 from tensorkit.io.atomic import check_destination
-from tensorkit.io.formats import TABLES, format_of
+from tensorkit.io.formats import LAZY, TABLES, format_of
 from tensorkit.io.options import Options
 from tensorkit.models import Predictor
 from tensorkit.tensors.convert import labelled_like
@@ -26,7 +27,11 @@ METHODS = (
     *("hosvd", "hooi", "nonnegative_tucker", "trace_norm_completion", "complete"),
     *("svd", "em_svd", "matrix_factorization", "pmf", "grouplens"),
 )
-_SOLVER_OPTIONS = "max_error", "penalty", "nonnegative", "loss", "tol", "max_iter", "max_time"
+_SOLVER_OPTIONS = (
+    *("max_error", "penalty", "nonnegative", "loss", "randomized"),
+    *("tol", "max_iter", "max_time", "checkpoint"),
+)
+_CONNECTING_SECONDS = 10
 
 
 class Answer(NamedTuple):
@@ -76,7 +81,8 @@ def fit(options: Namespace) -> Answer:
     if "rng" in takes:
         given["rng"] = options.rng
     _check_result_file(options.out, options)
-    result = solver(_tensor(options), **given)
+    with _cluster(options):
+        result = solver(_tensor(options), **given)
     return Answer(result.summary() | {"out": _save_result(options.out, result)})
 
 
@@ -141,6 +147,15 @@ def check_outputs(inputs: list[str | None], out: str | None) -> None:
         raise ValueError(f"{out} is an input, and would be lost. Choose another name.")
     if out:
         check_destination(Path(out))
+
+
+def _cluster(options: Namespace) -> contextlib.AbstractContextManager[Any]:
+    if not options.scheduler:
+        return contextlib.nullcontext()
+    if (form := format_of(Path(options.data), options.format)) not in LAZY:
+        raise ValueError(f"--scheduler needs data in one of {', '.join(LAZY)}, not {form}.")
+    options.lazy = "dask"
+    return require("distributed", "dask").Client(options.scheduler, timeout=_CONNECTING_SECONDS)
 
 
 def _check_result_file(out: str | None, options: Namespace) -> None:

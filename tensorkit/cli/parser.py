@@ -47,6 +47,11 @@ def parser() -> argparse.ArgumentParser:
     add("--penalty", type=float, help="for the solvers that have one")
     add("--tol", type=float)
     add("--max-iter", type=int)
+    add(
+        "--randomized", action="store_const", const=True, help="for hosvd: two passes over the data"
+    )
+    add("--checkpoint", metavar="FILE", help="write the run's state there, and resume from it")
+    add("--scheduler", metavar="ADDRESS", help="a Dask cluster, whose workers read the data")
     add("--out", help="where to save the result (.npz), or its model alone (.mat, .tns)")
 
     add = command(commands.complete, _data, _reading, _running)

@@ -98,7 +98,7 @@ def slice_diagnostics(x: Any, result: Any, mode: int | str = 0) -> SliceDiagnost
     array([7])
     """
     is_result = isinstance(result, Decomposition)
-    model = result.model if is_result else unwrapped(result)
+    model = unwrapped(result.model if is_result else result)
     if not hasattr(model, "factors"):
         raise TypeError(f"result must have factors, but a {type(model).__name__} has none.")
     labels = result.labels if is_result and result.labels else labels_of(x)

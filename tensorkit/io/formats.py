@@ -9,6 +9,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 
 from tensorkit._checks import as_choice, unwrapped
+from tensorkit._devices import is_on_disk
 from tensorkit.fit import Decomposition
 from tensorkit.io import archive, arrays, objects, tables
 from tensorkit.io.atomic import replacing
@@ -22,7 +23,7 @@ PathLike = str | os.PathLike[str]
 class _Format(NamedTuple):
     suffixes: str
     read: Callable[[Path, Options], Any]
-    write: Callable[[Path, Any], None]
+    write: Callable[[Path, Any], None] | None
     options: str = ""
     holds_models: bool = False
 
@@ -36,12 +37,13 @@ def _table(form: str, suffixes: str, options: str) -> _Format:
     )
 
 
-_LISTED, _SPELLING = "absent duplicates", "decimal dates case"
+_LISTED, _NAMED, _SPELLING = "absent duplicates", "variable lazy", "decimal dates case"
 _FORMATS = {
     "npz": _Format("npz", archive.read, archive.write, "variable"),
     "npy": _Format("npy", arrays.read_npy, arrays.write_npy, "lazy"),
-    "hdf5": _Format("h5 hdf5 hdf he5", arrays.read_hdf5, arrays.write_hdf5, "variable lazy"),
-    "netcdf": _Format("nc nc4 cdf netcdf", arrays.read_netcdf, arrays.write_netcdf, "variable"),
+    "hdf5": _Format("h5 hdf5 hdf he5", arrays.read_hdf5, arrays.write_hdf5, _NAMED),
+    "netcdf": _Format("nc nc4 cdf netcdf", arrays.read_netcdf, arrays.write_netcdf, _NAMED),
+    "zarr": _Format("zarr", arrays.read_zarr, None, _NAMED),
     "mat": _Format("mat", objects.read_mat, objects.write_mat, f"variable {_LISTED}", True),
     "tns": _Format("tns tns.gz", objects.read_tns, objects.write_tns, _LISTED, True),
     "frostt": _Format("", objects.read_tns, partial(objects.write_tns, has_header=False), _LISTED),
@@ -52,6 +54,7 @@ _FORMATS = {
     "parquet": _table("parquet", "parquet pq", "lazy"),
 }
 NAMES, TABLES = tuple(_FORMATS), ("csv", "tsv", "xlsx", "parquet")
+LAZY = tuple(name for name, each in _FORMATS.items() if "lazy" in each.options)
 
 
 def load(
@@ -66,7 +69,7 @@ def load(
     dates: str | bool = True,
     case: Literal["keep", "merge"] | None = None,
     encoding: str = "utf-8",
-    lazy: bool = False,
+    lazy: bool | Literal["dask"] = False,
     format: str | None = None,
 ) -> Any:
     """Read a tensor, a model or a result. docs/files.md says what each format gives.
@@ -86,8 +89,9 @@ def load(
     case : "keep" or "merge", optional
         Needed only where two labels differ in letter case alone.
     encoding : "utf-8", "utf-16" or "latin-1"
-    lazy : bool
-        Leave the data on disk, for solvers to read piece by piece.
+    lazy : bool or "dask"
+        Leave the data on disk, for solvers to read piece by piece. With "dask", Dask's workers
+        read the pieces. A folder of Parquet files, read as a tensor, always stays on disk.
     format : str, optional
         In place of the one that the file's suffix names.
 
@@ -115,9 +119,14 @@ def load(
     as_choice(str(encoding).lower(), "encoding", ("utf-8", "utf-16", "latin-1"))
     if case is not None:
         as_choice(case, "case", ("keep", "merge"))
+    if isinstance(lazy, str):
+        as_choice(lazy, "lazy", ("dask",))
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}.")
-    return _FORMATS[name].read(path, options)
+    content = _FORMATS[name].read(path, options)
+    if lazy == "dask" and is_on_disk(content):
+        return arrays.for_workers(content, partial(_FORMATS[name].read, path.resolve(), options))
+    return content
 
 
 def save(path: PathLike, obj: Any, *, format: str | None = None) -> None:
@@ -136,6 +145,8 @@ def save(path: PathLike, obj: Any, *, format: str | None = None) -> None:
     """
     path, obj = _as_path(path, "save"), unwrapped(obj)
     chosen = _FORMATS[name := format_of(path, format)]
+    if chosen.write is None:
+        raise ValueError(f"A {name} folder cannot be replaced atomically. Use .h5, .nc or .npy.")
     if name != "npz" and isinstance(obj, Decomposition):
         part = "result.model" if chosen.holds_models else "result.factor_frame(mode) or an array"
         raise TypeError(f"A whole result needs .npz. As {name}, save {part}.")

@@ -120,6 +120,16 @@ def parquet(path: Path, names: Sequence[str]) -> Grid:
     return Grid(dict(zip(names or present, columns, strict=True)), is_typed=True)
 
 
+def parquet_partitions(path: Path, names: Sequence[str]) -> Any:
+    """The named columns as a Dask frame."""
+    frames = require("dask.dataframe", "dask")
+    with reading(path, "a Parquet file"):
+        frame = frames.read_parquet(path.resolve())
+    present = list(frame.columns)
+    chosen = [present[place] for place in _places(names, present, path)]
+    return frame[chosen].rename(columns=dict(zip(chosen, names, strict=True)))
+
+
 def _below_header(cells: Any, names: Sequence[str], path: Path) -> dict[str, Any]:
     """The named columns, or else all, less empty rows. The header is the first row to name them."""
     compute = require("pyarrow.compute", "files")

@@ -1,4 +1,4 @@
-"""HDF5 files, through h5py."""
+"""Reading an HDF5 data set, or a Zarr array, into memory."""
 
 from typing import Any
 

@@ -18,4 +18,4 @@ class Options(NamedTuple):
     dates: str | bool = True
     case: str | None = None
     encoding: str = "utf-8"
-    lazy: bool = False
+    lazy: bool | str = False

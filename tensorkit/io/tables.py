@@ -16,6 +16,7 @@ from tensorkit.tensors import EntryTensor, ObservedTensor
 from tensorkit.tensors.columns import Coded, as_series, coded, factorize
 from tensorkit.tensors.convert import as_tensor, labels_of
 from tensorkit.tensors.labels import numbered
+from tensorkit.tensors.partitioned import PartitionedTensor
 from tensorkit.tensors.tables import check_table_options, from_columns, is_table
 
 _SHEET_ROWS, _CELL_LENGTH = 1 << 20, 32767
@@ -24,7 +25,7 @@ _SHEET_ROWS, _CELL_LENGTH = 1 << 20, 32767
 def read(form: str, path: Path, options: Options) -> Any:
     """A tensor if `options` names the modes, and otherwise a pandas frame."""
     if options.modes is None:
-        if options.value or options.absent or options.duplicates:
+        if options.value or options.absent or options.duplicates or options.lazy:
             raise ValueError(f"To read {path} as a tensor, name its columns of labels as modes.")
         grid = read_grid(path, form, [], options)
         plain = {name: _plain(grid, name, options) for name in grid.columns}
@@ -32,7 +33,11 @@ def read(form: str, path: Path, options: Options) -> Any:
     modes, value = check_table_options(
         options.modes, options.value, options.absent, options.duplicates
     )
-    grid = read_grid(path, form, [*modes, *[value] * (value is not None)], options)  # type: ignore[list-item]
+    names = modes if value is None else [*modes, value]
+    if form == "parquet" and (options.lazy or path.is_dir()):
+        frame = grids.parquet_partitions(path, names)
+        return PartitionedTensor(frame, modes, value, str(options.absent), options.duplicates)
+    grid = read_grid(path, form, names, options)
     if not len(grid.columns[modes[0]]):
         raise ValueError(f"{path} has no rows below its header.")
     jobs = [(_coded, name) for name in modes] + [(_numbers, value)] * (value is not None)

@@ -76,7 +76,7 @@ def components(
 
 def model_and_labels(result: Any) -> tuple[Any, Labels | None]:
     if isinstance(result, Decomposition):
-        return result.model, result.labels
+        return unwrapped(result.model), result.labels
     return unwrapped(result), None
 
 

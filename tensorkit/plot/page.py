@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from tensorkit._checks import unwrapped
 from tensorkit._html import facts, paragraph, table
 from tensorkit.diagnostics import RankSelection, core_consistency, slice_diagnostics
 from tensorkit.fit import Decomposition
@@ -58,7 +59,7 @@ def report(
 def _sections(
     result: Decomposition[Any], x: Any, selection: RankSelection | None, mode: int | str
 ) -> Iterator[tuple[str, str]]:
-    model = result.model
+    model = unwrapped(result.model)
     judged = x is not None and model.dtype.kind != "c"
     yield "Summary", _summary(result, x if judged else None)
     if selection is not None:
@@ -77,7 +78,7 @@ def _sections(
 
 
 def _summary(result: Decomposition[Any], x: Any) -> str:
-    model = result.model
+    model = unwrapped(result.model)
     figures = {"relative error": f"{result.relative_error:.4g}"}
     if isinstance(model, CPModel | FactorModel):
         figures["rank"] = str(model.rank)
@@ -97,7 +98,7 @@ def _summary(result: Decomposition[Any], x: Any) -> str:
 
 def _has_core_consistency(result: Decomposition[Any]) -> bool:
     """It judges a least-squares CP fit, and says nothing about a matrix."""
-    model = result.model
+    model = unwrapped(result.model)
     is_plain_cp = isinstance(model, CPModel) and isinstance(result.loss, Gaussian)
     return is_plain_cp and model.ndim > 2 and model.rank**model.ndim <= _LARGEST_CORE
 

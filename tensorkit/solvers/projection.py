@@ -50,7 +50,8 @@ def project(result: Any, new_data: Any, mode: int | str = 0) -> Array:
     array([[50.]])
     """
     is_result = isinstance(result, Decomposition)
-    model, labels = (result.model, result.labels) if is_result else (unwrapped(result), None)
+    model, labels = (result.model, result.labels) if is_result else (result, None)
+    model = unwrapped(model)
     if not isinstance(model, Model):
         if not (is_result and hasattr(model, "factors")):
             raise TypeError(f"result must have factors, but a {type(model).__name__} has none.")
