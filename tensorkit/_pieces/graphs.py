@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from tensorkit._extras import is_instance, require
+from tensorkit._extras import require
 from tensorkit._pieces.base import Job, Key, Pieces, Sums, added
 from tensorkit._threads import serial_blas
 
@@ -17,8 +17,10 @@ _FAN_IN = 16
 class DaskPieces(Pieces):
     """Tasks never change what they are given, so Dask can repeat any that a lost worker held."""
 
+    _origin: Any = None
+
     def __init__(self, graph: Mapping[Any, Any], sources: Sequence[Any], places: Any) -> None:
-        """A piece's source is a key in the graph, or a future."""
+        """A piece's source is a reference into the graph, or a future."""
         self._graph, self._sources, self.places = graph, sources, places
         self._get = (
             require("dask.base", "dask").get_scheduler() or require("dask.threaded", "dask").get
@@ -30,12 +32,11 @@ class DaskPieces(Pieces):
         """The blocks of an array in C order, or the partitions of a frame."""
         dask = require("dask", "dask")
         is_frame = hasattr(collection, "optimize")
-        collection = collection.optimize() if is_frame else dask.optimize(collection)[0]
-        keys = list(dask.core.flatten(collection.__dask_keys__()))
-        graph = dict(collection.__dask_graph__())
-        # What is persisted stands in the graph as a future, which a task has to name itself.
-        sources = [graph[k] if is_instance(graph[k], "distributed", "Future") else k for k in keys]
-        return cls(graph, sources, places)
+        lowered = collection.optimize() if is_frame else dask.optimize(collection)[0]
+        sources = map(_spec().TaskRef, dask.core.flatten(lowered.__dask_keys__()))
+        pieces = cls(dict(lowered.__dask_graph__()), [*sources], places)
+        pieces._origin = collection  # Optimizing drops the futures that keep persisted data alive.
+        return pieces
 
     def _run(self, functions: Iterable[Callable[..., Sums]], shared: tuple[Any, ...]) -> Sums:
         graph, keys = self._tasks(functions, shared)
@@ -49,17 +50,19 @@ class DaskPieces(Pieces):
         if not self.is_remote:
             return super().kept(job, key, on_disk)
         graph, keys = self._tasks((self.function(job, place) for place in self.places), ())
-        futures = self._submit(graph, keys, sync=False)
-        return DaskPieces({}, futures, [*map(key, self.places)])
+        return DaskPieces({}, self._submit(graph, keys, sync=False), [*map(key, self.places)])
 
     def _tasks(
         self, functions: Iterable[Callable[..., Any]], shared: tuple[Any, ...]
     ) -> tuple[dict[Any, Any], list[Any]]:
+        spec, name = _spec(), _name("piece")
         # As a task of its own, what all pieces share is sent once to each worker.
-        common = {_name("shared"): (partial(tuple, shared),)} if shared else {}
-        name, pairs = _name("piece"), enumerate(zip(functions, self._sources, strict=True))
-        tasks = {(name, i): (partial(_call, function), at, *common) for i, (function, at) in pairs}
-        return {**self._graph, **common, **tasks}, [*tasks]
+        common = [spec.Task(_name("shared"), partial(tuple, shared))] if shared else []
+        tasks = [
+            spec.Task((name, i), partial(_call, function), source, *(c.ref() for c in common))
+            for i, (function, source) in enumerate(zip(functions, self._sources, strict=True))
+        ]
+        return {**self._graph, **{t.key: t for t in common + tasks}}, [t.key for t in tasks]
 
     def _submit(self, graph: dict[Any, Any], keys: list[Any], **options: Any) -> Any:
         with warnings.catch_warnings():
@@ -72,6 +75,10 @@ def current_client() -> Any:
     scheduler = require("dask.base", "dask").get_scheduler()
     client = getattr(scheduler, "__self__", None)
     return client if hasattr(client, "scheduler_info") else None
+
+
+def _spec() -> Any:
+    return require("dask.task_spec", "dask")
 
 
 def _name(kind: str) -> str:

@@ -29,7 +29,8 @@ class Spill:
 
     def read(self, receipt: Receipt) -> Any:
         frame, paths = receipt
-        return pickle.loads(frame, buffers=[np.load(path, mmap_mode="r") for path in paths])
+        # Mapped copy-on-write, since kernels take some inputs only as writable arrays.
+        return pickle.loads(frame, buffers=[np.load(path, mmap_mode="c") for path in paths])
 
 
 def _write(folder: Path, function: Callable[..., Any], *arguments: Any) -> Receipt:

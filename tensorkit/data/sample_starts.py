@@ -58,6 +58,8 @@ class BalancedSample:
         rng = rng or np.random.default_rng(0)
         for basis in bases:
             extra = rng.standard_normal((len(basis), width - basis.shape[1]))
+            # Rounding decides a singular vector's sign, and must not decide the start.
+            basis = basis * np.where(basis.sum(axis=0).real < 0, -1, 1)
             # The constant finds factors with a mean from far fewer entries than any spectrum does.
             columns = np.hstack([basis, extra / len(basis) ** 0.5]) + len(basis) ** -0.5
             factors.append(unit_columns(columns)[0])
