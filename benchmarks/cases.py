@@ -14,6 +14,8 @@ class Entry(NamedTuple):
 
     call: Callable[[], Any]
     error: Callable[[Any], float] | None = None
+    owner: Any = None
+    """A context manager, such as a cluster, that is closed after the last call."""
 
 
 @dataclass(frozen=True)

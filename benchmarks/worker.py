@@ -6,6 +6,7 @@ import sys
 import timeit
 import tracemalloc
 import warnings
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +20,14 @@ _SECONDS_FOR_REPEATS = 1.0
 
 def measure(case: Case, library: str, seed: int, smoke: bool) -> dict[str, Any]:
     arguments = case.make(np.random.default_rng(seed))
-    call, error_of = case.contenders[library](*arguments)
+    call, error_of, owner = case.contenders[library](*arguments)
+    with owner or nullcontext():
+        # tracemalloc sees neither GenTen's memory nor that of other processes.
+        is_traced = library != "GenTen" and owner is None
+        return _timed(call, error_of, is_traced and getattr(arguments[0], "nbytes", 0), smoke)
+
+
+def _timed(call, error_of, size, smoke):
     result = call()
     error = error_of(result) if error_of else None
     del result
@@ -28,8 +36,7 @@ def measure(case: Case, library: str, seed: int, smoke: bool) -> dict[str, Any]:
         number = max(1, int(0.002 / seconds))
         repeat = int(np.clip(_SECONDS_FOR_REPEATS / seconds / number, 2, 30))
         seconds = min(seconds, min(timeit.repeat(call, number=number, repeat=repeat)) / number)
-    size = getattr(arguments[0], "nbytes", None)
-    if not size or library == "GenTen":  # tracemalloc does not see GenTen's memory.
+    if not size:
         return {"seconds": seconds, "error": error, "memory": None}
     tracemalloc.start()
     call()

@@ -2,6 +2,7 @@
 
 from benchmarks.suites import (
     best_cp,
+    chunked,
     completion,
     cp,
     files,
@@ -24,6 +25,7 @@ SUITES = {
     "ratings": ratings.cases,
     "operations": operations.cases,
     "matlab": matlab.cases,
+    "chunked": chunked.cases,
     "files": files.cases,
     "first_use": first_use.cases,
 }
