@@ -58,6 +58,14 @@ def test_poisson_methods_agree_with_cp(solver):
     assert_close(fitted, tk.cp(COUNTS, 2, "poisson", rng=0).to_dense(), 0.05)
 
 
+def test_a_component_that_falls_to_zero_comes_back():
+    truth = 60 * LOW
+    # From one of these starts, the first sweep has no use for the second component.
+    for seed in range(8, 12):
+        fitted = tk.cp_apr(COUNTS, 2, method="pqnr", rng=seed).to_dense()
+        assert np.sum(fitted - COUNTS * np.log(fitted)) < np.sum(truth - COUNTS * np.log(truth))
+
+
 def test_a_log_link_fits_counts():
     truth = np.exp(5 * cp_dense([1], [np.linspace(0.3, 1, n)[:, None] for n in (6, 7, 8)]))
     for solver in tk.cp, tk.cp_opt:

@@ -162,7 +162,11 @@ class Counts:
                     violations[mode] = report[:, _kernels.poisson.VIOLATION].max()
                     n_steps[mode] = report[:, _kernels.poisson.STEPS].sum()
                     n_evaluations += int(report[:, _kernels.poisson.EVALUATIONS].sum())
-                factors[mode], weights = _unit_sums(rows)
+                factor, weights = _unit_sums(rows)
+                # A component that has fallen to zero keeps its direction, so that it can come back.
+                factors[mode] = (
+                    factor if weights.all() else np.where(weights > 0, factor, factors[mode])
+                )
             # The last step of "mu" only checks.
             is_first, has_moved = False, bool(n_steps.max() > (settings.method == "mu"))
             yield Sweep(
