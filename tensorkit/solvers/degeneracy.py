@@ -11,6 +11,7 @@ from collections.abc import Callable
 import numpy as np
 
 from tensorkit.data import Data
+from tensorkit.losses import Loss
 from tensorkit.models import CPModel, Model
 
 # Components cancel when their sum keeps less than this part of their squared weights: the first
@@ -41,6 +42,22 @@ def divergence(
     data: Data, model: CPModel, relative_error: float, halfway: Callable[[], CPModel]
 ) -> str | None:
     return runaway(data, model) or cancellation(model, relative_error, halfway)
+
+
+def divergence_under(
+    loss: Loss, data: Data, model: CPModel, error: float, halfway: Callable[[], CPModel]
+) -> str | None:
+    """`divergence`, for a fit under any loss."""
+    largest_norm = loss.largest_sound_value * math.sqrt(math.prod(data.shape))
+    if math.isfinite(largest_norm) and model.norm() * data.scale > largest_norm:
+        return (
+            "found that the model diverges: it can tell some zeros from the rest for certain, so "
+            "no best fit exists. Add a penalty, such as constraints=tk.constraints.Ridge(0.01)."
+        )
+    # Odds cannot be compared with the entries.
+    if not loss.is_mean:
+        return cancellation(model, error, halfway)
+    return divergence(data, model, error, halfway)
 
 
 def cancellation(

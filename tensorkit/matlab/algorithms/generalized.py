@@ -16,7 +16,8 @@ from tensorkit.matlab.arguments import options, with_defaults
 from tensorkit.matlab.gcp.handles import Handles, as_loss, lower_bound
 from tensorkit.matlab.gcp.optimizers import LBFGSB, SGD, Adagrad, Adam, Problem
 from tensorkit.matlab.gcp.samplers import GCPSampler
-from tensorkit.solvers.gradient.front import random_start, require_loss_applies
+from tensorkit.solvers.cp.weighted import require_loss_applies
+from tensorkit.solvers.gradient.front import random_start
 from tensorkit.solvers.gradient.objectives import factors_of
 
 # The Toolbox's options, and the fields that they set.

@@ -6,7 +6,7 @@ from typing import Any
 from tensorkit._types import Array
 from tensorkit.data import as_real_data
 from tensorkit.matlab.gcp.handles import as_loss, lower_bound
-from tensorkit.solvers.gradient.front import require_loss_applies
+from tensorkit.solvers.cp.weighted import require_loss_applies
 from tensorkit.solvers.gradient.objectives import shift_of
 
 Handle = Callable[[Array, Array], Array]

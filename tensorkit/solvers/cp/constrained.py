@@ -14,9 +14,10 @@ from tensorkit.losses import Gaussian, Poisson
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.alternating import SquaredMisfit, alternating_states
 from tensorkit.solvers.cp.counts import counts_start
-from tensorkit.solvers.cp.likelihood import LikelihoodMisfit, WeightedLoss
+from tensorkit.solvers.cp.likelihood import LikelihoodMisfit
 from tensorkit.solvers.cp.rules import ModeRule
 from tensorkit.solvers.cp.unconstrained import is_exact, least_squares_fit
+from tensorkit.solvers.cp.weighted import WeightedLoss
 from tensorkit.solvers.restarts import Search, headroom
 
 # An entry that starts at zero, in all components, would make some losses infinite.

@@ -11,7 +11,7 @@ import numpy as np
 from tensorkit._types import Array
 from tensorkit.fit import Controls
 from tensorkit.models import CPModel
-from tensorkit.solvers.cp.likelihood import WeightedLoss
+from tensorkit.solvers.cp.weighted import WeightedLoss
 
 _SPARE_SHARE = 1.0
 _SWEEPS_WITH_SPARES, _SWEEPS_AFTER = 14, 4

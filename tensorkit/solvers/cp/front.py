@@ -20,9 +20,9 @@ from tensorkit.losses import Gaussian, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
-from tensorkit.solvers.cp.likelihood import WeightedLoss
 from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
-from tensorkit.solvers.degeneracy import cancellation, divergence
+from tensorkit.solvers.cp.weighted import WeightedLoss
+from tensorkit.solvers.degeneracy import divergence_under
 from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import as_init
 
@@ -140,7 +140,7 @@ def cp(
         states,
         controls,
         options | controls.options,
-        partial(_diagnosis, loss),
+        partial(divergence_under, loss),
     )
 
 
@@ -164,18 +164,3 @@ def _states(
         if controls.checkpoint:
             state.memory = {"model": state.build(), "has_chosen": math.isfinite(state.distance)}
         yield state
-
-
-def _diagnosis(
-    loss: Loss, data: Data, model: CPModel, error: float, halfway: Callable[[], CPModel]
-) -> str | None:
-    largest_norm = loss.largest_sound_value * math.sqrt(math.prod(data.shape))
-    if math.isfinite(largest_norm) and model.norm() * data.scale > largest_norm:
-        return (
-            "found that the model diverges: it can tell some zeros from the rest for certain, so "
-            "no best fit exists. Add a penalty, such as constraints=tk.constraints.Ridge(0.01)."
-        )
-    # Odds cannot be compared with the entries.
-    if not loss.is_mean:
-        return cancellation(model, error, halfway)
-    return divergence(data, model, error, halfway)

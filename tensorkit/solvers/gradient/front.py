@@ -17,8 +17,8 @@ from tensorkit.fit.loop import States
 from tensorkit.losses import Gamma, Gaussian, Loss, Poisson, Rayleigh
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_loss
-from tensorkit.solvers.cp.front import _diagnosis
-from tensorkit.solvers.cp.likelihood import require_domain
+from tensorkit.solvers.cp.weighted import require_loss_applies
+from tensorkit.solvers.degeneracy import divergence_under
 from tensorkit.solvers.gradient.objectives import factors_of, summed_loss
 from tensorkit.solvers.gradient.quasi_newton import minimize_within_run
 from tensorkit.solvers.gradient.samples import Sampler, usual_counts
@@ -103,7 +103,7 @@ def cp_opt(
         states = partial(minimize_within_run, objective, table, lower, state)
     else:
         states = _stochastic(working, loss, table, lower, Schedule(method, rate), controls, state)
-    diagnose = partial(_diagnosis, loss)
+    diagnose = partial(divergence_under, loss)
     return run("cp_opt", data, states, controls, options | controls.options, diagnose)
 
 
@@ -133,15 +133,6 @@ def _in_own_units(data: Data, working: Data, loss: Loss) -> Callable[[float], fl
         return lambda value: (value - total * math.log(unit)) * unit
     logs = (math.prod(data.shape) - data.n_unknown) * (2 if type(loss) is Rayleigh else 1)
     return lambda value: value + logs * math.log(unit)
-
-
-def require_loss_applies(loss: Loss, data: Data) -> None:
-    if not data.is_sparse and not data.n_unknown:
-        return require_domain(loss, data, data.to_dense() * data.scale)
-    indices, values = data.nonzeros()
-    if len(values) < math.prod(data.shape) - data.n_unknown and not loss.accepts(np.zeros(1)).all():
-        raise ValueError(f"The {type(loss).__name__} loss takes {loss.domain}, but x has zeros.")
-    return require_domain(loss, data, values * data.scale, indices)
 
 
 def random_start(
