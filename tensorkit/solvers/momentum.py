@@ -1,6 +1,14 @@
 """Extrapolation for alternating updates (Ang, Cohen, Gillis and Hien, 2021)."""
 
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
 from tensorkit._types import Array
+from tensorkit.fit import State
+
+PointT = TypeVar("PointT")
 
 
 class Momentum:
@@ -20,3 +28,29 @@ class Momentum:
 
     def back_off(self) -> None:
         self.step, self._next, self._ceiling = 0.0, self.step / 1.5, self.step
+
+
+class BestSweep(Generic[PointT]):
+    """Keeps a sweep or, if extrapolating raised the score, the one before; and sets the pace."""
+
+    point: PointT
+    """What the solver needs in order to go back to it."""
+    state: State[Any]
+
+    def __init__(self, momentum: Momentum, progress: Callable[[float, float], float]) -> None:
+        """`progress` is a change in the score, as `tol` judges it."""
+        self._momentum, self._progress = momentum, progress
+        self._score, self._last_change = math.inf, 0.0
+
+    def accepts(self, state: State[Any], score: float, point: PointT) -> bool:
+        change = self._progress(self._score, score)
+        # One extrapolated sweep can land at the same height by chance; two do not.
+        distance, self._last_change = max(change, self._last_change), change
+        is_kept = score <= self._score or not self._momentum.step
+        if is_kept:
+            self._momentum.speed_up()
+            self._score, self.point = score, point
+        else:
+            self._momentum.back_off()
+        self.state = replace(state if is_kept else self.state, distance=distance)
+        return is_kept

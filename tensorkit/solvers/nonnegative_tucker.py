@@ -15,7 +15,7 @@ from tensorkit.data import Data, Estimate, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, ErrorGauge, State, run
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.degeneracy import runaway
-from tensorkit.solvers.momentum import Momentum
+from tensorkit.solvers.momentum import BestSweep, Momentum
 from tensorkit.solvers.restarts import Search
 from tensorkit.solvers.starts import as_init, positive_bases
 
@@ -90,8 +90,7 @@ def _sweeps(
     equations, gauge = data.tucker_equations(ranks), ErrorGauge(data, controls.tol)
     core = _better_core(*equations.of_core(factors), core)[0]
     solved, momentum = list(factors), Momentum(True)
-    best: State[TuckerModel] | None = None
-    best_point, last_change = (core, solved), 0.0
+    best: BestSweep[tuple[Array, list[Array]]] = BestSweep(momentum, gauge.change)
     while True:
         for mode in range(len(factors)):
             problem = Quadratics.of(equations.of_factor(factors, mode, core))
@@ -105,15 +104,10 @@ def _sweeps(
         build = partial(_model, core, list(factors), data.dtype)
         noise = 64 * float(np.finfo(data.dtype).eps) * data.squared_norm
         error = gauge.read(Estimate(data.squared_norm - explained, noise), build)
-        change = gauge.change(best.relative_error if best else math.inf, error)
-        distance, last_change = max(change, last_change), change
-        if best and momentum.step and error > best.relative_error:
-            momentum.back_off()
-            core, factors, solved = best_point[0], list(best_point[1]), list(best_point[1])
-        else:
-            momentum.speed_up()
-            best, best_point = State(build, error, 0.0, gauge.is_final), (core, list(factors))
-        yield State(best.build, best.relative_error, distance, best.error_is_final)
+        state = State(build, error, math.inf, gauge.is_final)
+        if not best.accepts(state, error, (core, list(factors))):
+            core, factors, solved = best.point[0], list(best.point[1]), list(best.point[1])
+        yield best.state
 
 
 def _better_core(times: Callable[[Array], Array], right: Array, core: Array) -> tuple[Array, float]:

@@ -15,7 +15,8 @@ from tensorkit.fit import ErrorGauge, State
 from tensorkit.models import CPModel
 from tensorkit.models.base import phases
 from tensorkit.solvers.cp.rules import ModeRule
-from tensorkit.solvers.momentum import Momentum
+from tensorkit.solvers.momentum import BestSweep, Momentum
+from tensorkit.solvers.restarts import badness
 
 # Extrapolation leaves at least this part of a nonnegative entry: some losses are infinite at 0.
 _KEPT = 0.25
@@ -69,8 +70,7 @@ def alternating_states(
     penalised = [mode for mode, rule in enumerate(rules) if rule.is_penalised]
     weights, factors = start.weights.astype(float), list(start.factors)
     solved, momentum = list(factors), Momentum(len(modes) > 1)
-    best: State[CPModel] | None = None
-    best_point, best_score, last_change = (weights, solved), math.inf, 0.0
+    best: BestSweep[tuple[Array, list[Array]]] = BestSweep(momentum, misfit.progress)
     while True:
         for mode in modes:
             ridges = (rules[m].ridge_on_others(factors[m], weights) for m in penalised if m != mode)
@@ -88,16 +88,9 @@ def alternating_states(
         fitted = [solved[m] if m == modes[-1] else factors[m] for m in range(len(rules))]
         penalty = sum(rules[m].penalty(fitted[m], weights) for m in penalised)
         state = misfit.state(partial(_model, weights, fitted, rules), penalty)
-        assert state.info is not None
-        change = misfit.progress(best_score, state.info["score"])
-        distance, last_change = max(change, last_change), change
-        if best and momentum.step and not state.info["score"] <= best_score:
-            momentum.back_off()
-            weights, factors, solved = best_point[0], list(best_point[1]), list(best_point[1])
-        else:
-            momentum.speed_up()
-            best, best_point, best_score = state, (weights, fitted), state.info["score"]
-        yield State(best.build, best.relative_error, distance, best.error_is_final, best.info)
+        if not best.accepts(state, badness(state), (weights, fitted)):
+            weights, factors, solved = best.point[0], list(best.point[1]), list(best.point[1])
+        yield best.state
 
 
 def _pushed(momentum: Momentum, factor: Array, previous: Array, rule: ModeRule) -> Array:
