@@ -14,6 +14,13 @@ import numpy as np
 from tensorkit._checks import as_nonnegative, as_positive
 from tensorkit._types import Array
 
+_SHORTCUTS = {
+    "is_linear_at_zero": False,
+    "is_squared_error": False,
+    "has_multiplicative_updates": False,
+    "degree": None,
+}
+
 
 class Loss(ABC):
     """Its methods work entry by entry, on arrays of the same shape.
@@ -41,6 +48,28 @@ class Loss(ABC):
     """Whether a perfect fit costs 0, and the loss grows like a square near it."""
     is_linear_at_zero: ClassVar[bool] = False
     """Whether a zero costs m itself, so that the zeros of sparse data need no visit."""
+    is_squared_error: ClassVar[bool] = False
+    """If so, normal equations give the best factor."""
+    has_multiplicative_updates: ClassVar[bool] = False
+    """Whether those of Chi and Kolda (2012) lower it."""
+
+    def __init_subclass__(cls) -> None:
+        # These shortcuts hold for one formula, so a subclass with another must claim them anew.
+        if "value" in vars(cls):
+            for name in _SHORTCUTS.keys() - vars(cls).keys():
+                setattr(cls, name, _SHORTCUTS[name])
+
+    @property
+    def degree(self) -> float | None:
+        """The d for which value(u x, u m) = uᵈ (value(x, m) + c log u), if there is one.
+
+        Scaling the data then only scales the best model.
+        """
+        return None
+
+    def log_coefficient(self, total: float, count: int) -> float:
+        """The c of `degree`, summed over `count` entries that add up to `total`."""
+        return 0.0
 
     @abstractmethod
     def value(self, x: Array, m: Array) -> Array: ...
@@ -101,7 +130,8 @@ class _OfBinary(Loss):
 class Gaussian(Loss):
     """(x − m)²."""
 
-    is_distance = True
+    is_distance = is_squared_error = True
+    degree = 2
 
     def value(self, x: Array, m: Array) -> Array:
         return (m - x) ** 2
@@ -138,7 +168,8 @@ class Huber(Loss):
 class Poisson(_OfNonnegative):
     """m − x log m, for counts with mean m."""
 
-    is_linear_at_zero = True
+    is_linear_at_zero = has_multiplicative_updates = True
+    degree = 1
 
     def value(self, x: Array, m: Array) -> Array:
         return m - x * np.log(m)
@@ -148,6 +179,9 @@ class Poisson(_OfNonnegative):
 
     def curvature(self, x: Array, m: Array) -> Array:
         return x / m / m
+
+    def log_coefficient(self, total: float, count: int) -> float:
+        return -total
 
 
 @dataclass(frozen=True)
@@ -199,6 +233,9 @@ class NegativeBinomial(_OfNonnegative):
     def mean(self, m: Array) -> Array:
         return self.failures * m
 
+    def typical_value(self, mean: float) -> float:
+        return mean / self.failures
+
 
 @dataclass(frozen=True)
 class BernoulliOdds(_OfBinary):
@@ -243,6 +280,8 @@ class BernoulliLogit(_OfBinary):
 class Gamma(_OfPositive):
     """x / m + log m, for noise in proportion to the mean m."""
 
+    degree = 0
+
     def value(self, x: Array, m: Array) -> Array:
         return x / m + np.log(m)
 
@@ -252,10 +291,15 @@ class Gamma(_OfPositive):
     def curvature(self, x: Array, m: Array) -> Array:
         return 1 / m / m
 
+    def log_coefficient(self, total: float, count: int) -> float:
+        return count
+
 
 @dataclass(frozen=True)
 class Rayleigh(_OfPositive):
     """2 log m + π/4 (x / m)², for magnitudes with mean m."""
+
+    degree = 0
 
     def value(self, x: Array, m: Array) -> Array:
         return 2 * np.log(m) + np.pi / 4 * (x / m) ** 2
@@ -265,6 +309,9 @@ class Rayleigh(_OfPositive):
 
     def curvature(self, x: Array, m: Array) -> Array:
         return 4 / m / m
+
+    def log_coefficient(self, total: float, count: int) -> float:
+        return 2 * count
 
 
 @dataclass(frozen=True)
@@ -279,6 +326,10 @@ class Beta(_OfNonnegative):
                 f"beta must be above 0 and not 1, but is {self.beta}. Use Gamma() for 0 and "
                 "Poisson() for 1."
             )
+
+    @property
+    def degree(self) -> float:
+        return self.beta
 
     def value(self, x: Array, m: Array) -> Array:
         return m ** (self.beta - 1) * (m / self.beta - x / (self.beta - 1))

@@ -53,6 +53,27 @@ def test_gradients_by_finite_differences(loss):
     assert loss.curvature(x, m).min() >= 0
 
 
+@pytest.mark.parametrize("loss", [loss for loss in SOURCES if loss.degree is not None], ids=str)
+def test_a_change_of_units_follows_the_degree(loss):
+    x, m = planted(loss, (4, 5, 6))
+    logs = loss.log_coefficient(x.sum(), x.size) * np.log(7)
+    expected = 7**loss.degree * (loss.value(x, m).sum() + logs)
+    assert loss.value(7 * x, 7 * m).sum() == pytest.approx(expected)
+    assert_close(tk.cp_opt(1e-20 * m, 2, loss, rng=0).to_dense() * 1e20, m, 1e-2)
+
+
+def test_a_subclass_with_its_own_formula_is_fitted_by_that_formula():
+    class Doubled(losses.Gaussian):
+        def value(self, x, m):
+            return (m - 2 * x) ** 2
+
+        def gradient(self, x, m):
+            return 2 * (m - 2 * x)
+
+    x = tk.outer([1, 2], [3, 4])
+    assert_close(tk.cp(x, 1, Doubled(), rng=0).to_dense(), 2 * x, 1e-5)
+
+
 @pytest.mark.parametrize("loss", DISTRIBUTIONS, ids=str)
 def test_losses_are_negative_log_likelihoods(loss):
     x, m = planted(loss, (4, 5, 6))

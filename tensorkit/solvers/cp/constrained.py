@@ -10,7 +10,6 @@ from tensorkit._types import Array
 from tensorkit.constraints import Constraint
 from tensorkit.data import Data
 from tensorkit.fit import Controls, State
-from tensorkit.losses import Gaussian, Poisson
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.alternating import SquaredMisfit, alternating_states
 from tensorkit.solvers.cp.counts import counts_start
@@ -48,7 +47,7 @@ class ConstrainedRuns:
         self._free_error = 0.0
         self._has_counts = bool(
             total
-            and type(total.loss) is Poisson
+            and total.loss.has_multiplicative_updates
             and total.cells[0].weights is None
             and not data.n_unknown
         )
@@ -77,7 +76,7 @@ class ConstrainedRuns:
         if self._init and self._init.norm():
             self._init = self._init if self._unit == 1 else self._init.scaled(1 / self._unit)
             yield self._init
-        if not total or (type(total.loss) is Gaussian and total.is_even):
+        if not total or (total.loss.is_squared_error and total.is_even):
             search = Search(_ROUGH, controls.deadline(0.3))
             free = least_squares_fit(data, rank, controls, search, (1, _FREE_ITERATIONS))
             if not total and not any(rule.is_penalised for rule in self._rules):

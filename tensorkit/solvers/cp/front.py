@@ -16,7 +16,7 @@ from tensorkit.constraints import Constraint
 from tensorkit.data import Data, as_data, as_data_in_memory
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.io.checkpoint import as_checkpoint
-from tensorkit.losses import Gaussian, Loss
+from tensorkit.losses import Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
@@ -100,7 +100,7 @@ def cp(
         as_loss(loss),
         Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint)),
     )
-    has_equations = type(loss) is Gaussian and entry_weights is None
+    has_equations = loss.is_squared_error and entry_weights is None
     data = as_data(x) if has_equations else as_data_in_memory(x, "cp with another loss or weights")
     init = unwrapped(init)
     if init is not None and not isinstance(init, CPModel):

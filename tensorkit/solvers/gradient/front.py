@@ -14,7 +14,7 @@ from tensorkit._types import Array, RngLike
 from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.loop import States
-from tensorkit.losses import Gamma, Gaussian, Loss, Poisson, Rayleigh
+from tensorkit.losses import Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_loss
 from tensorkit.solvers.cp.weighted import require_loss_applies
@@ -26,9 +26,7 @@ from tensorkit.solvers.gradient.stochastic import RULES, Schedule, epochs
 from tensorkit.solvers.starts import as_init
 
 _USUAL_EPOCHS = 1000
-# Under these losses, scaling the data only scales the best model.
-_SCALE_FREE = Gaussian, Poisson, Gamma, Rayleigh
-# Under the others, the optimizers' absolute steps and floors lose a model beyond this size.
+# Under a loss with no degree, absolute steps and floors lose a model beyond this size.
 _WIDEST_SCALE = 1e9
 
 
@@ -62,8 +60,8 @@ def cp_opt(
         The last three work on samples, and an iteration is 1,000 steps. One that raises the loss
         is undone and the rate cut to a tenth; the second such ends the run.
     rate : float
-        The first step length of the stochastic methods. Under the Gaussian, Poisson, gamma and
-        Rayleigh losses, it applies to x scaled to entries of about 1.
+        The first step length of the stochastic methods. Where the loss does not depend on the
+        units of x, it applies to x scaled to entries of about 1.
     tol : float
         Stop once an iteration lowers the loss by less than this part of it.
     init, max_iter, max_time, rng, callback, progress
@@ -111,7 +109,7 @@ def _well_scaled(data: Data, loss: Loss) -> Data:
     """The data in other units, so that its entries are about 1, where the loss allows that."""
     count = len(data.nonzeros()[1]) if data.is_sparse else math.prod(data.shape) - data.n_unknown
     size = math.sqrt(data.squared_norm / (count or 1)) or 1.0
-    if type(loss) in _SCALE_FREE:
+    if loss.degree is not None:
         data = copy(data)
         data.scale = 1 / size
     elif not 1 / _WIDEST_SCALE < loss.typical_value(size * data.scale) < _WIDEST_SCALE:
@@ -125,14 +123,14 @@ def _well_scaled(data: Data, loss: Loss) -> Data:
 
 def _in_own_units(data: Data, working: Data, loss: Loss) -> Callable[[float], float]:
     """The summed loss on `data`, given that on its `_well_scaled` form."""
-    unit = data.scale / working.scale
-    if type(loss) is Gaussian:
-        return lambda value: value * unit * unit
-    if type(loss) is Poisson:
-        total = float(data.nonzeros()[1].sum(dtype=float)) * working.scale
-        return lambda value: (value - total * math.log(unit)) * unit
-    logs = (math.prod(data.shape) - data.n_unknown) * (2 if type(loss) is Rayleigh else 1)
-    return lambda value: value + logs * math.log(unit)
+    unit, count = data.scale / working.scale, math.prod(data.shape) - data.n_unknown
+    values = data.nonzeros()[1] if data.is_sparse or data.n_unknown else data.to_dense()
+    total = float(values.sum(dtype=float)) * working.scale
+    shift = loss.log_coefficient(total, count) * math.log(unit)
+    # The objective may overflow where the model does not.
+    with np.errstate(over="ignore", under="ignore"):
+        gain = float(np.float64(unit) ** (loss.degree or 0))
+    return lambda value: (value + shift) * gain if value + shift else 0.0
 
 
 def random_start(
