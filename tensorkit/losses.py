@@ -67,6 +67,11 @@ class Loss(ABC):
         """
         return None
 
+    @property
+    def needs_threshold(self) -> bool:
+        """Whether it stands for Huber's loss at a threshold that the fit has yet to choose."""
+        return False
+
     def log_coefficient(self, total: float, count: int) -> float:
         """The c of `degree`, summed over `count` entries that add up to `total`."""
         return 0.0
@@ -145,23 +150,41 @@ class Gaussian(Loss):
 
 @dataclass(frozen=True)
 class Huber(Loss):
-    """(x − m)² up to a miss of `threshold`, and linear beyond it, so that outliers count less."""
+    """(x − m)² up to a miss of `threshold`, and linear beyond it, so that outliers count less.
 
-    threshold: float = 1.0
+    Left out, the threshold is 1.345 times a robust standard deviation of the residuals. The fit
+    reports it as ``info["threshold"]``.
+    """
+
+    threshold: float | None = None
     is_distance = True
 
     def __post_init__(self) -> None:
-        as_positive(self.threshold, "threshold")
+        if self.threshold is not None:
+            as_positive(self.threshold, "threshold")
+
+    @property
+    def needs_threshold(self) -> bool:
+        return self.threshold is None
 
     def value(self, x: Array, m: Array) -> Array:
-        clipped = np.clip(m - x, -self.threshold, self.threshold)
+        clipped = np.clip(m - x, -self._limit, self._limit)
         return clipped * (2 * (m - x) - clipped)
 
     def gradient(self, x: Array, m: Array) -> Array:
-        return 2 * np.clip(m - x, -self.threshold, self.threshold)
+        return 2 * np.clip(m - x, -self._limit, self._limit)
 
     def curvature(self, x: Array, m: Array) -> Array:
-        return 2 * self.threshold / np.maximum(np.abs(m - x), self.threshold)
+        return 2 * self._limit / np.maximum(np.abs(m - x), self._limit)
+
+    @property
+    def _limit(self) -> float:
+        if self.threshold is None:
+            raise ValueError(
+                "Huber() has no threshold until cp or cp_opt chooses one. Pass one, such as "
+                "Huber(result.info['threshold'])."
+            )
+        return self.threshold
 
 
 @dataclass(frozen=True)

@@ -16,10 +16,11 @@ from tensorkit.constraints import Constraint
 from tensorkit.data import Data, as_data, as_data_in_memory
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.io.checkpoint import as_checkpoint
-from tensorkit.losses import Loss
+from tensorkit.losses import Huber, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_constraints, as_entry_weights, as_loss
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
+from tensorkit.solvers.cp.robust import robust_fit
 from tensorkit.solvers.cp.unconstrained import UnconstrainedRuns
 from tensorkit.solvers.cp.weighted import WeightedLoss
 from tensorkit.solvers.degeneracy import divergence_under
@@ -85,8 +86,9 @@ def cp(
     -------
     Decomposition
         Its `model` is a `CPModel`. `info` holds ``"n_starts"`` and the ``"objective"``: the sum
-        of the losses and the penalties. Where the loss's m is odds or their logarithm, so are the
-        model's entries; `impute` alone turns them into expected entries.
+        of the losses and the penalties; and Huber's ``"threshold"``, if that was chosen. Where the
+        loss's m is odds or their logarithm, so are the model's entries; `impute` alone turns them
+        into expected entries.
 
     Examples
     --------
@@ -115,16 +117,21 @@ def cp(
     is_trivial = not data.squared_norm and loss.accepts(zero).all() and not loss.mean(zero).any()
     is_least_squares = is_trivial or has_equations
     search = Search(controls.tol, controls.deadline(0.7))
-    runs_from: Callable[[CPModel | None], UnconstrainedRuns | ConstrainedRuns]
+    n_starts = 1 if init else max_starts
     if is_least_squares and not any(by_mode):
-        runs_from = partial(UnconstrainedRuns, data, rank, controls=controls, search=search)
+        free = partial(UnconstrainedRuns, data, rank, controls=controls, search=search)
+        states = _states(data, free, init, n_starts, search, controls)
     elif data.dtype.kind == "c":
         raise TypeError("x is complex, but constraints, weights and other losses need real data.")
     else:
         total = None if is_least_squares else WeightedLoss(data, loss, weights)
-        runs_from = partial(
-            ConstrainedRuns, data, rank, constraints=by_mode, total=total, controls=controls
-        )
+        if total and loss.needs_threshold:
+            states = _robust_states(total, rank, by_mode, init, n_starts, search, controls)
+        else:
+            runs_from = partial(
+                ConstrainedRuns, data, rank, constraints=by_mode, total=total, controls=controls
+            )
+            states = _states(data, runs_from, init, n_starts, search, controls)
     options = {
         "rank": rank,
         "loss": loss.as_option(),
@@ -133,7 +140,6 @@ def cp(
         "init": init,
         "max_starts": max_starts,
     }
-    states = _states(data, runs_from, init, 1 if init else max_starts, search, controls)
     return run(
         "cp",
         data,
@@ -163,4 +169,29 @@ def _states(
         state = replace(state, info={"n_starts": search.n_starts, "objective": objective})
         if controls.checkpoint:
             state.memory = {"model": state.build(), "has_chosen": math.isfinite(state.distance)}
+        yield state
+
+
+def _robust_states(
+    total: WeightedLoss,
+    rank: int,
+    by_mode: Sequence[Sequence[Constraint]],
+    init: CPModel | None,
+    n_starts: int,
+    search: Search,
+    controls: Controls,
+) -> Iterator[State[CPModel]]:
+    """One run under Huber's loss, from the fit that chose its threshold."""
+    if controls.memory:
+        threshold, size, n_starts = controls.memory["robust"]
+    else:
+        init, threshold, size, n_starts = robust_fit(total, rank, by_mode, init, n_starts, controls)
+    data, total = total.data, total.under(Huber(threshold), size)
+    runs_from = partial(
+        ConstrainedRuns, data, rank, constraints=by_mode, total=total, controls=controls
+    )
+    for state in _states(data, runs_from, init, 1, search, controls):
+        state.info = {**(state.info or {}), "n_starts": n_starts, "threshold": threshold}
+        if state.memory:
+            state.memory["robust"] = threshold, size, n_starts
         yield state

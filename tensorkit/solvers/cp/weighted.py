@@ -1,6 +1,7 @@
 """A loss on some data: where it applies, and the cells that it is summed over."""
 
 import math
+from copy import copy
 
 import numpy as np
 
@@ -58,7 +59,17 @@ class WeightedLoss:
                 values[~known] = seen[0]
             self.cells = [GridCells(values, weights, mode) for mode in modes]
         self.floor = _FLOOR * self.mean * loss.needs_positive_model
-        self._unit = self._worth(seen, 1.0 if entry_weights is None else entry_weights)
+        self._unit = math.nan
+        if not loss.needs_threshold:
+            self._unit = self._worth(seen, 1.0 if entry_weights is None else entry_weights)
+
+    def under(self, loss: Loss, size: float) -> "WeightedLoss":
+        """The same cells under a loss with the same domain. `size` stands in for their mean."""
+        other, cells = copy(self), self.cells[0]
+        other.loss, other.mean = loss, size
+        weights = 1.0 if cells.weights is None else cells.weights
+        other._unit = other._worth(np.clip(cells.values, -size, size), weights)
+        return other
 
     def score(self, objective: float) -> float:
         """The objective as `tol` sees it. Where a perfect fit costs 0, it is a relative error."""

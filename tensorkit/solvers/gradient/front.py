@@ -10,14 +10,16 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorkit._checks import as_choice, as_integer, as_positive
+from tensorkit._threads import serial_blas
 from tensorkit._types import Array, RngLike
 from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.loop import States
-from tensorkit.losses import Loss
+from tensorkit.losses import Gaussian, Huber, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_loss
-from tensorkit.solvers.cp.weighted import require_loss_applies
+from tensorkit.solvers.cp.robust import robust_fit, threshold_for, typical_size
+from tensorkit.solvers.cp.weighted import WeightedLoss, require_loss_applies
 from tensorkit.solvers.degeneracy import divergence_under
 from tensorkit.solvers.gradient.objectives import factors_of, summed_loss
 from tensorkit.solvers.gradient.quasi_newton import minimize_within_run
@@ -25,7 +27,7 @@ from tensorkit.solvers.gradient.samples import Sampler, usual_counts
 from tensorkit.solvers.gradient.stochastic import RULES, Schedule, epochs
 from tensorkit.solvers.starts import as_init
 
-_USUAL_EPOCHS = 1000
+_USUAL_EPOCHS, _ROBUST_STARTS = 1000, 8
 # Under a loss with no degree, absolute steps and floors lose a model beyond this size.
 _WIDEST_SCALE = 1e9
 
@@ -55,7 +57,7 @@ def cp_opt(
     x : array, SparseTensor or ObservedTensor
     rank : int
     loss : str or Loss
-        As in `cp`.
+        As in `cp`. To choose Huber's threshold takes a fit by `cp`, which is then the start.
     method : "lbfgsb", "adam", "sgd" or "adagrad"
         The last three work on samples, and an iteration is 1,000 steps. One that raises the loss
         is undone and the rate cut to a tenth; the second such ends the run.
@@ -88,21 +90,43 @@ def cp_opt(
         "init": start,
     }
     lower = 0.0 if loss.needs_positive_model else -math.inf
-    working = _well_scaled(data, loss)
+    diagnose, info = partial(divergence_under, loss), {}
+    if loss.needs_threshold:
+        start, threshold, size = _robust_start(data, rank, start, method != "lbfgsb", controls)
+        working, info = copy(data), {"threshold": threshold}
+        working.scale, loss = data.scale / size, Huber(threshold / size)
+        # With its threshold scaled too, Huber's loss changes units as a square does.
+        objective_of = _in_own_units(data, working, Gaussian())
+    else:
+        working = _well_scaled(data, loss)
+        objective_of = _in_own_units(data, working, loss)
     if isinstance(start, CPModel):
         model = start.astype(np.dtype(float)).scaled(working.scale / data.scale)
     else:
         model = random_start(working, rank, loss, controls.rng.random)
     table = np.maximum(balanced_table(model), lower)
-    state = partial(_state, working, _in_own_units(data, working, loss))
+    state = partial(_state, working, objective_of, info)
     states: States[CPModel]
     if method == "lbfgsb":
         objective = summed_loss(working, loss)
         states = partial(minimize_within_run, objective, table, lower, state)
     else:
         states = _stochastic(working, loss, table, lower, Schedule(method, rate), controls, state)
-    diagnose = partial(divergence_under, loss)
     return run("cp_opt", data, states, controls, options | controls.options, diagnose)
+
+
+def _robust_start(
+    data: Data, rank: int, init: str | CPModel, by_samples: bool, controls: Controls
+) -> tuple[str | CPModel, float, float]:
+    """A start, Huber's threshold, and the size of a typical entry."""
+    if (by_samples and data.is_sparse) or not data.squared_norm:
+        # The cells may be too many to fit, so the residuals are those of the zero model.
+        values = data.nonzeros()[1].astype(float) * data.scale
+        return init, threshold_for(values[values != 0]) or 1.0, typical_size(values[values != 0])
+    given = init if isinstance(init, CPModel) else None
+    total, free = WeightedLoss(data, Huber(), None), [()] * len(data.shape)
+    with serial_blas:
+        return robust_fit(total, rank, free, given, 1 if given else _ROBUST_STARTS, controls)[:3]
 
 
 def _well_scaled(data: Data, loss: Loss) -> Data:
@@ -149,7 +173,12 @@ def balanced_table(model: CPModel) -> Array:
 
 
 def _state(
-    data: Data, objective: Callable[[float], float], table: Array, value: float, distance: float
+    data: Data,
+    objective: Callable[[float], float],
+    info: dict[str, float],
+    table: Array,
+    value: float,
+    distance: float,
 ) -> State[CPModel]:
     model = CPModel(None, factors_of(table, data.shape)).normalized()
     return State.measured(
@@ -157,6 +186,7 @@ def _state(
         model.scaled(1 / data.scale).astype(data.dtype),
         distance,
         objective=objective(float(value)),
+        **info,
     )
 
 
