@@ -22,7 +22,8 @@ from benchmarks.suites.sparse import skewed_indices
 
 DENSE, RANK = (850, 820, 800), 8
 LISTED, N_FILES, ROWS_PER_FILE = (200_000, 50_000, 1000), 50, 4_000_000
-HEADER = "| Job | Route | Time | Own memory: driver, largest worker | Relative error |\n|---|---|--:|--:|--:|"
+HEADER = """| Job | Route | Time | Own memory: driver, largest worker | Relative error |
+|---|---|--:|--:|--:|"""
 
 
 @contextmanager

@@ -84,6 +84,7 @@ if __name__ == "__main__":
                 print(
                     f"| {job} | {times(shape)}, rank {rank}, {str(dtype).removeprefix('torch.')} "
                     f"| {1e3 * own:.0f} ms | {1e3 * other:.0f} ms | {other / own:.1f}×"
-                    f"{' **missed**' * (other < 2 * own)} | {result.relative_error:.5f}, {error:.5f} |",
+                    f"{' **missed**' * (other < 2 * own)} "
+                    f"| {result.relative_error:.5f}, {error:.5f} |",
                     flush=True,
                 )

@@ -12,10 +12,9 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any
 
-T = TypeVar("T")
-Job = tuple[Callable[..., object], tuple[Any, ...]]
+type Job = tuple[Callable[..., object], tuple[Any, ...]]
 
 
 @cache
@@ -116,7 +115,7 @@ def thread_count() -> int:
     return min([_core_limit(), *serial_blas.user_limits()])
 
 
-def in_threads(function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
+def in_threads[T](function: Callable[[Any], T], items: Iterable[Any]) -> list[T]:
     """`map`, shared with the pool. It pays for long NumPy calls, which release the GIL."""
     items = list(items)
     if len(items) < 2:

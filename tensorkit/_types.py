@@ -1,10 +1,10 @@
 """Type aliases that every layer shares."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
-Array: TypeAlias = np.ndarray[Any, np.dtype[Any]]
-DType: TypeAlias = np.dtype[Any]
-Shape: TypeAlias = tuple[int, ...]
-RngLike: TypeAlias = "int | np.random.Generator | np.random.SeedSequence | None"
+type Array = np.ndarray[Any, np.dtype[Any]]
+type DType = np.dtype[Any]
+type Shape = tuple[int, ...]
+type RngLike = int | np.random.Generator | np.random.SeedSequence | None

@@ -102,7 +102,7 @@ class Loss(ABC):
         """About how large m is, for entries of this mean size. Starts are scaled to it."""
         return mean
 
-    def as_option(self) -> "Loss | str":
+    def as_option(self) -> Loss | str:
         """What a result keeps of it. A file cannot hold a user's own class."""
         return self if type(self) in BY_NAME.values() else type(self).__name__
 

@@ -58,7 +58,7 @@ class Guard:
                 # This kernel is given one plane, and where the others lie from there.
                 planes = arguments[1] * arguments[0].itemsize if name == "copy.copy_planes" else [0]
                 moved = [self._moved(arguments[0], self._rooms[0], planes)]
-                moved += map(self._moved, arguments[1:], self._rooms[1:])
+                moved += map(self._moved, arguments[1:], self._rooms[1:], strict=False)
                 before = [np.copy(argument) for argument in moved]
                 result = call(kernel, *moved)
                 for argument, new, old in zip(arguments, moved, before, strict=True):

@@ -164,7 +164,9 @@ def soft_impute(folds):
         return [np.hstack(pair) for pair in zip((left, right), biases.as_factors(), strict=True)]
 
     def predict(factors, fold):
-        return np.einsum("er,er->e", *map(np.ndarray.__getitem__, factors, fold.test_indices.T))
+        return np.einsum(
+            "er,er->e", *map(np.ndarray.__getitem__, factors, fold.test_indices.T, strict=True)
+        )
 
     return over_folds(folds, fit, predict, prepare)
 

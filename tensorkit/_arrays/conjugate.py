@@ -11,7 +11,7 @@ import numpy as np
 
 from tensorkit._types import Array
 
-Operator = Callable[[Array], Array]
+type Operator = Callable[[Array], Array]
 
 
 def solve(

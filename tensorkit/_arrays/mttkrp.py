@@ -110,7 +110,7 @@ class DimensionTree:
         )
         return out
 
-    def _prepare(self, group: _Group) -> "_Pass":
+    def _prepare(self, group: _Group) -> _Pass:
         # All passes share one buffer, since only the latest result is ever used.
         rows = self._block.size // math.prod(self._block.shape[group.start : group.stop])
         if rows > len(self._space):
@@ -153,7 +153,7 @@ class _Pass:
 
     def serves(self, factors: Sequence[Array], mode: int) -> bool:
         current = map(factors.__getitem__, self._modes)
-        return mode in self.reductions and all(map(is_, self._used, current))
+        return mode in self.reductions and all(map(is_, self._used, current, strict=False))
 
     def run(self, factors: Sequence[Array]) -> None:
         self._used = [factors[mode] for mode in self._modes]

@@ -18,7 +18,7 @@ class Quadratics(NamedTuple):
     right: Array
 
     @classmethod
-    def of(cls, chunks: Iterable[Systems]) -> "Quadratics":
+    def of(cls, chunks: Iterable[Systems]) -> Quadratics:
         grams, rights = zip(*((chunk.whole_grams(), chunk.right) for chunk in chunks), strict=True)
         if len(grams) == 1:
             return cls(grams[0], rights[0].astype(grams[0].dtype, copy=False))
@@ -41,7 +41,7 @@ class Quadratics(NamedTuple):
         """How far the rows lower the squared residual."""
         return float(np.vdot(rows, 2 * self.right - self.times(rows)).real)
 
-    def with_ridge(self, ridge: Array) -> "Quadratics":
+    def with_ridge(self, ridge: Array) -> Quadratics:
         """`ridge` is added to the diagonals. It has a number for each column, or for each entry."""
         return self._replace(grams=self.grams + ridge[..., None] * np.eye(self.right.shape[1]))
 

@@ -25,7 +25,7 @@ class Split(NamedTuple):
 
 
 def folds(
-    indices: Array, values: Array, rng: "np.random.Generator", enough: int = 1, most: int = 1
+    indices: Array, values: Array, rng: np.random.Generator, enough: int = 1, most: int = 1
 ) -> list[Split]:
     """Splits that each hold out another tenth, until there are `most` or `enough` entries are held.
 
@@ -42,7 +42,7 @@ def folds(
 
 
 def listed_folds(
-    entries: Listing, rng: "np.random.Generator", enough: int, most: int
+    entries: Listing, rng: np.random.Generator, enough: int, most: int
 ) -> list[tuple[Listing, Entries]]:
     """As `folds`. Each cell's lot is a hash of its indices, so any part can draw its own."""
     (count, size), seed = _count_and_size(entries.count, enough, most), int(rng.integers(2**63))

@@ -14,7 +14,7 @@ from tensorkit._entries.sorting import ModeGroups, count_by_mode
 from tensorkit._entries.subspace import SparseGram
 from tensorkit._types import Array, DType, Shape
 
-Change = Callable[..., tuple[Array, Array]]
+type Change = Callable[..., tuple[Array, Array]]
 """From indices and values to new ones, entry by entry. It may drop entries, but keeps the order."""
 
 
@@ -30,7 +30,7 @@ class Listing(ABC):
         """``function(indices, values, *arguments)`` of each part."""
 
     @abstractmethod
-    def mapped(self, change: Change, *arguments: Any, dtype: DType | None = None) -> "Listing":
+    def mapped(self, change: Change, *arguments: Any, dtype: DType | None = None) -> Listing:
         """`dtype` is that of the new values, if it differs."""
 
     @abstractmethod
@@ -63,7 +63,7 @@ class Listing(ABC):
     def squared_norm(self) -> float:
         return self.total(lambda _, values: squared_norm(values))
 
-    def astype(self, dtype: DType) -> "Listing":
+    def astype(self, dtype: DType) -> Listing:
         """A new listing, so whatever it keeps for `by_rows` goes when its user does."""
         return self.mapped(lambda i, values: (i, values.astype(dtype, copy=False)), dtype=dtype)
 

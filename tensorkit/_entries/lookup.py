@@ -39,7 +39,7 @@ class RowLookup:
         return np.where(found, places, -1)
 
 
-def distinct_cells(shape: Shape, count: int, rng: "np.random.Generator") -> Array:
+def distinct_cells(shape: Shape, count: int, rng: np.random.Generator) -> Array:
     """`count` different cells, each as likely as any other."""
     if math.prod(shape) < 2**63:
         chosen = np.sort(rng.choice(math.prod(shape), count, replace=False, shuffle=False))

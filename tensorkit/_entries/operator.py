@@ -30,7 +30,7 @@ class Pattern:
             return np.zeros(len(self.indices))
         return products.model_values(self.indices, [left, right], np.ones(left.shape[1]), _FLOAT)
 
-    def filled(self, values: Array) -> "SparseMatrix":
+    def filled(self, values: Array) -> SparseMatrix:
         by_row, by_column = self._groups[0], self._groups[1]
         return SparseMatrix(
             by_row._replace(values=values), by_column._replace(values=values.take(self._by_column))
@@ -45,7 +45,7 @@ class SparseMatrix(NamedTuple):
         return products.mttkrp(self.by_row, pack([block], _FLOAT))
 
     @property
-    def T(self) -> "SparseMatrix":
+    def T(self) -> SparseMatrix:
         return SparseMatrix(self.by_column, self.by_row)
 
 
@@ -71,7 +71,7 @@ class SparsePlusLowRank(NamedTuple):
         return product
 
     @property
-    def T(self) -> "SparsePlusLowRank":
+    def T(self) -> SparsePlusLowRank:
         return SparsePlusLowRank(self.sparse.T, self.right, self.left)
 
     def leading(self, rank: int, effort: Effort, guess: Triplets | None = None) -> Triplets:

@@ -17,7 +17,7 @@ from tensorkit._entries.table import pack, padded, padded_zeros
 from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 
-Packed = tuple[Array, Array]
+type Packed = tuple[Array, Array]
 
 
 def _sum_groups(kernel: Callable[..., Any], groups: Groups, shape: Shape, *factors: Any) -> Array:

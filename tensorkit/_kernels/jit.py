@@ -7,7 +7,7 @@ annotations give one signature that accepts them all.
 from collections.abc import Callable
 from contextlib import suppress
 from inspect import get_annotations
-from typing import Annotated, Any, TypeAlias
+from typing import Annotated, Any
 
 import numba
 import numpy as np
@@ -29,25 +29,25 @@ def _double(ndim: int) -> Any:
 
 
 # In: any strides, never written. Rows: C-contiguous, never written. Out: written.
-In1: TypeAlias = Annotated[Array, _array(1, "A", readonly=True)]
-In2: TypeAlias = Annotated[Array, _array(2, "A", readonly=True)]
-In3: TypeAlias = Annotated[Array, _array(3, "A", readonly=True)]
-Rows1: TypeAlias = Annotated[Array, _array(1, "C", readonly=True)]
-Rows2: TypeAlias = Annotated[Array, _array(2, "C", readonly=True)]
-Rows3: TypeAlias = Annotated[Array, _array(3, "C", readonly=True)]
-Out1: TypeAlias = Annotated[Array, _array(1, "C")]
-Out2: TypeAlias = Annotated[Array, _array(2, "C")]
-Out3: TypeAlias = Annotated[Array, _array(3, "C")]
-StridedOut3: TypeAlias = Annotated[Array, _array(3, "A")]
-Double2: TypeAlias = Annotated[Array, _double(2)]
-Double3: TypeAlias = Annotated[Array, _double(3)]
-Sums1: TypeAlias = Annotated[Array, _array(1, "C", types.float64)]
-Sums2: TypeAlias = Annotated[Array, _array(2, "C", types.float64)]
-Counts: TypeAlias = Annotated[Array, _array(1, "C", types.int64)]
-Counts2: TypeAlias = Annotated[Array, _array(2, "C", types.int64)]
-Positions: TypeAlias = Annotated[Array, _array(1, "A", types.int32, readonly=True)]
-Indices: TypeAlias = Annotated[Array, _array(2, "A", types.int32, readonly=True)]
-OutIndices: TypeAlias = Annotated[Array, _array(2, "C", types.int32)]
+type In1 = Annotated[Array, _array(1, "A", readonly=True)]
+type In2 = Annotated[Array, _array(2, "A", readonly=True)]
+type In3 = Annotated[Array, _array(3, "A", readonly=True)]
+type Rows1 = Annotated[Array, _array(1, "C", readonly=True)]
+type Rows2 = Annotated[Array, _array(2, "C", readonly=True)]
+type Rows3 = Annotated[Array, _array(3, "C", readonly=True)]
+type Out1 = Annotated[Array, _array(1, "C")]
+type Out2 = Annotated[Array, _array(2, "C")]
+type Out3 = Annotated[Array, _array(3, "C")]
+type StridedOut3 = Annotated[Array, _array(3, "A")]
+type Double2 = Annotated[Array, _double(2)]
+type Double3 = Annotated[Array, _double(3)]
+type Sums1 = Annotated[Array, _array(1, "C", types.float64)]
+type Sums2 = Annotated[Array, _array(2, "C", types.float64)]
+type Counts = Annotated[Array, _array(1, "C", types.int64)]
+type Counts2 = Annotated[Array, _array(2, "C", types.int64)]
+type Positions = Annotated[Array, _array(1, "A", types.int32, readonly=True)]
+type Indices = Annotated[Array, _array(2, "A", types.int32, readonly=True)]
+type OutIndices = Annotated[Array, _array(2, "C", types.int32)]
 
 _SCALARS = {int: types.int64, float: types.float64, bool: types.boolean}
 # Sums may be reordered and fused, but NaN keeps its meaning: it marks an unknown entry.
@@ -68,7 +68,7 @@ class Kernel(dict[DType, Callable[..., Any]]):
     def __missing__(self, dtype: DType) -> Callable[..., Any]:
         own = numba.from_dtype(np.dtype(dtype))
         signature = tuple(
-            _SCALARS.get(annotation) or annotation.__metadata__[0](own)
+            _SCALARS.get(annotation) or annotation.__value__.__metadata__[0](own)
             for name, annotation in get_annotations(self._function).items()
             if name != "return"
         )

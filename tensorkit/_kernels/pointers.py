@@ -4,7 +4,7 @@ An array view costs reference counts at run time and a tenth of a second at comp
 describe a block as a `Block` tuple, (address, row step, column step), with steps in elements.
 """
 
-from typing import Any, TypeAlias
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -13,8 +13,8 @@ from numba.extending import intrinsic
 
 from tensorkit._kernels.registers import CACHE_LINE, integer, prefetch_address
 
-Pointer: TypeAlias = Any
-Block: TypeAlias = tuple[Pointer, int, int]
+type Pointer = Any
+type Block = tuple[Pointer, int, int]
 
 
 @intrinsic

@@ -4,14 +4,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from tensorkit._pieces.spill import Spill
 
-Job: TypeAlias = Callable[[Any], Callable[..., Any]]
+type Job = Callable[[Any], Callable[..., Any]]
 """Given a piece's place, the function to call on that piece. Only the function travels."""
-Key: TypeAlias = Callable[[Any], Hashable]
-Sums: TypeAlias = dict[Any, Any]
+type Key = Callable[[Any], Hashable]
+type Sums = dict[Any, Any]
 
 
 class Pieces(ABC):
@@ -41,7 +41,7 @@ class Pieces(ABC):
     def total(self, job: Job, *shared: Any) -> Any:
         return self.sums(job, lambda _: None, *shared)[None]
 
-    def kept(self, job: Job, key: Key = lambda place: place, on_disk: bool = False) -> "Pieces":
+    def kept(self, job: Job, key: Key = lambda place: place, on_disk: bool = False) -> Pieces:
         """The results as new pieces, whose places are the keys. Some may have been added up."""
         spill = Spill() if on_disk else None
         found = self.sums(lambda place: spill.writing(job(place)) if spill else job(place), key)

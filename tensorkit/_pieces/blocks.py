@@ -5,14 +5,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Sequence
 from copy import copy
 from functools import partial
-from typing import Any, Self, TypeAlias
+from typing import Any, Self
 
 from tensorkit._arrays import host
 from tensorkit._checks import working_dtype
 from tensorkit._pieces.base import Job, Pieces
 from tensorkit._types import Array, DType, Shape
 
-Region: TypeAlias = tuple[range, ...]
+type Region = tuple[range, ...]
 
 
 class Blocks(ABC):
@@ -33,7 +33,7 @@ class Blocks(ABC):
     def _cut(self, spanned: Collection[int]) -> Pieces: ...
 
     @abstractmethod
-    def contracted(self, basis: Array, mode: int) -> "Blocks":
+    def contracted(self, basis: Array, mode: int) -> Blocks:
         """One mode summed against the rows of a matrix, with the result held as the data is."""
 
     def whole(self) -> Any:

@@ -27,7 +27,7 @@ class OnDask(Blocks):
             array = array.rechunk([tuple(filter(None, sizes)) for sizes in array.chunks])
         super().__init__(array, array.dtype)
 
-    def held(self) -> "OnDask":
+    def held(self) -> OnDask:
         """For many passes."""
         if client := current_client():
             workers = client.scheduler_info(n_workers=-1)["workers"].values()

@@ -27,7 +27,7 @@ class OnDisk(Blocks):
 
     def _cut(self, spanned: Collection[int]) -> Pieces:
         array, sizes = self.array, self._slab_shape(spanned)
-        places = regions([*map(even_sizes, self.shape, sizes)])
+        places = regions([*map(even_sizes, self.shape, sizes, strict=True)])
         return LocalPieces(places, lambda at: array[as_slices(at)]).mapped(
             everywhere(host.prepared)
         )

@@ -28,7 +28,7 @@ class DaskPieces(Pieces):
         self.is_remote = current_client() is not None
 
     @classmethod
-    def of(cls, collection: Any, places: Any) -> "DaskPieces":
+    def of(cls, collection: Any, places: Any) -> DaskPieces:
         """The blocks of an array in C order, or the partitions of a frame."""
         dask = require("dask", "dask")
         is_frame = hasattr(collection, "optimize")

@@ -14,7 +14,7 @@ import numpy as np
 
 from tensorkit._types import Array, DType, Shape
 
-Receipt = tuple[bytes, list[Path]]
+type Receipt = tuple[bytes, list[Path]]
 
 
 class Spill:

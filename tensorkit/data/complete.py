@@ -19,7 +19,7 @@ from tensorkit.models import TuckerModel
 
 # Rounding alone leaves an error of up to this many units.
 ROUNDING = 8
-Probes = Callable[[Shape, DType], list[Array]]
+type Probes = Callable[[Shape, DType], list[Array]]
 """Draws a factor for each mode."""
 
 
@@ -31,7 +31,7 @@ class CompleteData(Data, ABC):
         """`rank` leading left singular vectors, or the fewest that discard at most `budget`."""
 
     @abstractmethod
-    def project(self, mode: int, basis: Array) -> "CompleteData":
+    def project(self, mode: int, basis: Array) -> CompleteData:
         """The coordinates in an orthonormal basis of one mode."""
 
     @abstractmethod

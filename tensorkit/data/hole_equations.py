@@ -11,7 +11,7 @@ from tensorkit._entries.equations import Sample
 from tensorkit._entries.listing import LocalListing
 from tensorkit._types import Array, DType
 
-Mttkrps = Callable[[int], Callable[[Sequence[Array], int], Array]]
+type Mttkrps = Callable[[int], Callable[[Sequence[Array], int], Array]]
 """Given the rank, a function of the factors and the mode."""
 
 

@@ -98,7 +98,7 @@ class Data(Protocol):
         """As `cp_start`, where so few entries are known that random factors would run away."""
         return None
 
-    def filled(self, model: Model) -> "Data | None":
+    def filled(self, model: Model) -> Data | None:
         """Complete data with the model's entries in the holes, unless that is far larger."""
         return None
 

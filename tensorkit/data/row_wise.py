@@ -17,7 +17,7 @@ from tensorkit._types import Array
 from tensorkit.data.protocol import Data, Estimate
 from tensorkit.models import TuckerModel
 
-Equations = Callable[[Sequence[Array], int], Iterable[Systems]]
+type Equations = Callable[[Sequence[Array], int], Iterable[Systems]]
 """A mode's equations given the other factors, in the chunks that `solve_each` takes."""
 
 _CORE_TOLERANCE = 1e-6

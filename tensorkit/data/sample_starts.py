@@ -46,7 +46,7 @@ class BalancedSample:
         return TuckerModel(np.zeros(ranks, self._dtype), bases)
 
     def cp_start(
-        self, rank: int, deadline: float, rng: "np.random.Generator | None" = None
+        self, rank: int, deadline: float, rng: np.random.Generator | None = None
     ) -> list[Array]:
         """Fit spare components under a shrinking penalty, and keep the `rank` that matter most.
 

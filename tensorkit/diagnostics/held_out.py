@@ -38,7 +38,7 @@ class Trial(NamedTuple):
         return misses / (np.sum(np.abs(values) ** 2, dtype=float) or 1)
 
 
-def trials(x: Array | EntryTensor, rng: "np.random.Generator", enough: int) -> list[Trial]:
+def trials(x: Array | EntryTensor, rng: np.random.Generator, enough: int) -> list[Trial]:
     """Each hides another tenth, until `enough` entries have been hidden or there are five."""
     if isinstance(x, SparseTensor) and math.prod(x.shape) <= _FEW_CELLS:
         x = x.to_dense()

@@ -67,7 +67,7 @@ class RankSelection:
     def __repr__(self) -> str:
         rows = [_COLUMNS, *self._rows()]
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ("  ".join(map(str.rjust, row, widths)).rstrip() for row in rows)
+        lines = ("  ".join(map(str.rjust, row, widths, strict=True)).rstrip() for row in rows)
         return "\n".join([*lines, self.reason])
 
     def _repr_html_(self) -> str:

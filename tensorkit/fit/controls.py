@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -24,7 +24,7 @@ class Iteration:
     seconds: float
 
 
-Callback: TypeAlias = Callable[[Iteration], object]
+type Callback = Callable[[Iteration], object]
 
 
 class Checkpoint(Protocol):
@@ -61,7 +61,7 @@ class Controls:
         return math.inf if self.max_time is None else self._began + share * self.max_time
 
     @cached_property
-    def rng(self) -> "np.random.Generator":
+    def rng(self) -> np.random.Generator:
         return np.random.default_rng(self.seed)
 
     @property

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,8 +24,6 @@ from tensorkit.tensors.convert import as_tensor, is_data_array, labels_of, refus
 from tensorkit.tensors.labels import as_label_array, mode_number
 from tensorkit.tensors.partitioned import PartitionedTensor
 from tensorkit.tensors.tables import is_table, labelled_frame, positions_in
-
-ModelT = TypeVar("ModelT", bound=Predictor, covariant=True)
 
 
 class Status(StrEnum):
@@ -55,7 +53,7 @@ class History(tuple[float, ...]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Decomposition(Generic[ModelT]):
+class Decomposition[ModelT: Predictor]:
     """A fitted model, and how the fit went.
 
     Attributes
@@ -194,7 +192,7 @@ class Decomposition(Generic[ModelT]):
         keys = list(row) if isinstance(row, sequences) and np.iterable(row) else [row]
         if len(keys) != len(others):
             raise ValueError(f"row must name one slice in each of modes {others}, but is {row!r}.")
-        cell = [*map(self._position, keys, others)]
+        cell = [*map(self._position, keys, others, strict=True)]
         cell.insert(mode, 0)
         items, scores = self._best_along(mode, cell, n, exclude_known)
         return self._named(items, mode), scores
@@ -213,7 +211,7 @@ class Decomposition(Generic[ModelT]):
         items, scores = best_first(similarities, n, excluded)
         return self._named(items, mode), scores
 
-    def fold_in(self, new: Any, mode: int | str = 0) -> "Decomposition[ModelT]":
+    def fold_in(self, new: Any, mode: int | str = 0) -> Decomposition[ModelT]:
         """A result for new slices, such as new users, with the other modes held as they are.
 
         `new` holds their known entries. Its other modes are matched by label, or else by position.

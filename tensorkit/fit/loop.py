@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from tensorkit.fit.gauge import relative
 from tensorkit.fit.progress import ProgressBar
 from tensorkit.models import Model, Predictor
 
-ModelT = TypeVar("ModelT", bound=Predictor)
 _MARK_SPACING = 1.2
 
 
@@ -26,7 +25,7 @@ class ConvergenceWarning(UserWarning):
 
 
 @dataclass(slots=True)
-class State(Generic[ModelT]):
+class State[ModelT: Predictor]:
     """What a solver yields after each iteration. Later iterations must leave it as it is."""
 
     build: Callable[[], ModelT]
@@ -40,7 +39,7 @@ class State(Generic[ModelT]):
     """What the solver needs in order to go on from here, if there is a checkpoint to hold it."""
 
     @classmethod
-    def measured(cls, data: Data, model: Model, distance: float, **info: Any) -> "State[Any]":
+    def measured(cls, data: Data, model: Model, distance: float, **info: Any) -> State[Any]:
         """For a solver whose own arithmetic does not give the error."""
         error = relative(data, data.squared_residual(model))
         return State(lambda: model, error, distance, True, info)
@@ -48,10 +47,12 @@ class State(Generic[ModelT]):
 
 # A solver is a generator of states. One built on an optimizer that owns its loop is instead a
 # function, which reports each state and is told whether to go on.
-States: TypeAlias = Iterator[State[ModelT]] | Callable[[Callable[[State[ModelT]], bool]], object]
+type States[ModelT: Predictor] = (
+    Iterator[State[ModelT]] | Callable[[Callable[[State[ModelT]], bool]], object]
+)
 
 
-def run(
+def run[ModelT: Predictor](
     method: str,
     data: Data,
     states: States[ModelT],
@@ -100,7 +101,7 @@ def run(
     )
 
 
-class _Log(Generic[ModelT]):
+class _Log[ModelT: Predictor]:
     """What has happened in a run so far."""
 
     def __init__(
@@ -217,7 +218,7 @@ def _warn_of_unobserved_slices(data: Data) -> None:
         )
 
 
-def _unscale(model: ModelT, data: Data) -> ModelT:
+def _unscale[ModelT: Predictor](model: ModelT, data: Data) -> ModelT:
     if data.scale == 1:
         return model
     try:

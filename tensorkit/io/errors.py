@@ -11,7 +11,7 @@ from tensorkit._memory import TooLargeError
 def reading(path: Path, what: str) -> Iterator[None]:
     try:
         yield
-    except (ImportError, FileNotFoundError, PermissionError, TooLargeError):
+    except ImportError, FileNotFoundError, PermissionError, TooLargeError:
         raise
     except MemoryError as error:
         raise TooLargeError(f"{path} claims more data than fits in memory.") from error

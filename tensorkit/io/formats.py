@@ -17,7 +17,7 @@ from tensorkit.io.options import Options
 from tensorkit.models import Model, Predictor
 from tensorkit.tensors.entries import Duplicates
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 class _Format(NamedTuple):

@@ -23,7 +23,7 @@ class Object(NamedTuple):
     fields: dict[str, Any]
 
 
-Build = Callable[[Object], Any]
+type Build = Callable[[Object], Any]
 
 
 def read(path: Path, build: Build, names: list[str] | None = None) -> dict[str, Any]:

@@ -80,7 +80,7 @@ def _numbers(grid: grids.Grid, name: str, options: Options) -> Array:
     if (options.decimal or ("," if grid.separator == ";" else ".")) == ".":
         try:
             return column.cast(arrow.float64(), safe=False).to_numpy()
-        except (arrow.ArrowInvalid, arrow.ArrowNotImplementedError):
+        except arrow.ArrowInvalid, arrow.ArrowNotImplementedError:
             pass
     encoded = column.cast(arrow.string()).fill_null("").dictionary_encode().combine_chunks()
     texts = encoded.dictionary.to_pylist()

@@ -59,7 +59,7 @@ def _open(path: Path) -> IO[str]:
     return TextIOWrapper(open_bytes(path), "utf-8-sig", "replace")
 
 
-def _components(lines: "_Lines") -> tuple[Array, list[Array]]:
+def _components(lines: _Lines) -> tuple[Array, list[Array]]:
     shape, (rank,) = lines.shape(), lines.integers("the number of components", 1)
     weights, factors = lines.numbers("the weights", rank), []
     for size in shape:

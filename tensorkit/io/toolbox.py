@@ -60,7 +60,7 @@ class Fields:
         subs, vals = self.array("subs"), self.array("vals").ravel()
         try:
             indices = as_indices(subs - 1 if subs.size else np.empty((0, len(shape))), shape)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise self.error("subs", f"must hold rows of subscripts from 1 to {shape}") from None
         if len(indices) != len(vals):
             raise self.error("vals", f"has {len(vals)} values for {len(indices)} subscripts")

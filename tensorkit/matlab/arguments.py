@@ -2,17 +2,16 @@
 
 import functools
 import inspect
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from itertools import chain, repeat
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 
 from tensorkit._checks import as_array, as_integer, as_shape
 from tensorkit._types import Array, Shape
 from tensorkit.tensors.convert import as_dense
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # Functions of a vector that NumPy can apply along an axis.
 REDUCTIONS: dict[Any, Any] = {sum: np.sum, max: np.max, min: np.min} | {
@@ -162,17 +161,19 @@ def takes_two(function: Callable[..., Any]) -> bool:
     return sum(p.default is p.empty and p.kind < p.VAR_POSITIONAL for p in parameters) == 2
 
 
-def options(*known: str, **aliases: str) -> Callable[[F], F]:
+def options[F: Callable[..., Any]](*known: str, **aliases: str) -> Callable[[F], F]:
     """Take keywords in any letter case, and under `aliases`. `known` are those of ``**rest``.
 
     As in MATLAB, they may come in a last argument that is a dict, and 1e3 is a count.
     """
 
     def decorate(function: F) -> F:
-        parameters = inspect.signature(function).parameters.values()
+        # As text, since the classes that annotations name are still being defined.
+        signature = inspect.signature(function, annotation_format=Format.STRING)
+        parameters = signature.parameters.values()
         listed = [p.name for p in parameters if p.kind < p.VAR_KEYWORD] + list(known)
         names = {name.lower(): name for name in listed} | {k.lower(): v for k, v in aliases.items()}
-        counts = {p.name for p in parameters if p.annotation in (int, int | None)} | set(known)
+        counts = {p.name for p in parameters if p.annotation in ("int", "int | None")} | set(known)
 
         def as_given(name: str, value: Any) -> Any:
             return _whole(value) if name in counts else value
@@ -191,7 +192,9 @@ def options(*known: str, **aliases: str) -> Callable[[F], F]:
                 if name in chosen:
                     raise TypeError(f"{function.__name__} was given the option {name!r} twice.")
                 chosen[name] = as_given(name, value)
-            return function(*map(as_given, chain(listed, repeat("")), arguments), **chosen)
+            return function(
+                *map(as_given, chain(listed, repeat("")), arguments, strict=False), **chosen
+            )
 
         return cast(F, call)
 

@@ -15,18 +15,18 @@ from tensorkit.matlab import arguments, streams
 from tensorkit.matlab.classes.dense import holding, zeros
 
 
-def tenzeros(shape: Any, order: str = "F") -> "ttb.tensor":
+def tenzeros(shape: Any, order: str = "F") -> ttb.tensor:
     as_choice(order, "order", ("F",))
     return holding(zeros(arguments.as_size(shape)))
 
 
-def tenones(shape: Any, order: str = "F") -> "ttb.tensor":
+def tenones(shape: Any, order: str = "F") -> ttb.tensor:
     ones = tenzeros(shape, order)
     ones.data.fill(1)
     return ones
 
 
-def tenrand(shape: Any, order: str = "F") -> "ttb.tensor":
+def tenrand(shape: Any, order: str = "F") -> ttb.tensor:
     """Uniform on [0, 1)."""
     blank = tenzeros(shape, order).data
     return holding(streams.stream().random_sample(blank.size).reshape(blank.shape, order="F"))
@@ -34,7 +34,7 @@ def tenrand(shape: Any, order: str = "F") -> "ttb.tensor":
 
 def sptenrand(
     shape: Any, density: float | None = None, nonzeros: float | None = None
-) -> "ttb.sptensor":
+) -> ttb.sptensor:
     """Uniform values at random cells. As in MATLAB, a second argument above 1 is a count."""
     if (density is None) == (nonzeros is None):
         raise ValueError("Give density or nonzeros, and not both.")
@@ -44,7 +44,7 @@ def sptenrand(
     return ttb.sptensor.from_function(streams.stream().random_sample, shape, wanted)
 
 
-def sptendiag(elements: Any, shape: Any = None) -> "ttb.sptensor":
+def sptendiag(elements: Any, shape: Any = None) -> ttb.sptensor:
     """With `elements` on the superdiagonal. A shape that is too small grows."""
     values = as_array(elements, "elements").ravel()
     count = len(values)
@@ -54,12 +54,12 @@ def sptendiag(elements: Any, shape: Any = None) -> "ttb.sptensor":
     return ttb.sptensor(np.tile(np.arange(count)[:, None], len(sizes)), values, sizes)
 
 
-def tendiag(elements: Any, shape: Any = None, order: str = "F") -> "ttb.tensor":
+def tendiag(elements: Any, shape: Any = None, order: str = "F") -> ttb.tensor:
     as_choice(order, "order", ("F",))
     return sptendiag(elements, shape).to_tensor()
 
 
-def teneye(ndims: int, size: int, order: str = "F") -> "ttb.tensor":
+def teneye(ndims: int, size: int, order: str = "F") -> ttb.tensor:
     """The symmetric E for which ``E.ttsv(x, 0)`` is x, whenever x has norm 1."""
     if as_integer(ndims, "ndims") % 2:
         raise ValueError(f"An identity tensor has even order, but ndims={ndims}.")
@@ -67,14 +67,17 @@ def teneye(ndims: int, size: int, order: str = "F") -> "ttb.tensor":
     return holding(symmetry.symmetrized(ops.outer(*[np.eye(size)] * (ndims // 2)), range(ndims)))
 
 
-def tenrandblk(sizes: Any, norms: Any) -> "ttb.tensor":
+def tenrandblk(sizes: Any, norms: Any) -> ttb.tensor:
     """Nearly block diagonal, of norm 1. Each block has a row of `sizes` and a squared norm."""
     shares, draw = as_array(norms, "norms").ravel(), streams.stream().standard_normal
     blocks = [arguments.as_size(row) for row in np.atleast_2d(sizes)]
     if len(shares) != len(blocks) or shares.min() < 0 or shares.sum() > 1 + 1e-12:
         raise ValueError("norms must hold a share for each row of sizes, adding up to at most 1.")
     ends = np.cumsum(blocks, axis=0)
-    places = [tuple(map(slice, end - size, end)) for end, size in zip(ends, blocks, strict=True)]
+    places = [
+        tuple(map(slice, end - size, end, strict=True))
+        for end, size in zip(ends, blocks, strict=True)
+    ]
     values = draw(ends[-1])
     for place in places:
         values[place] = 0

@@ -236,7 +236,7 @@ def generator_of(kind: Any, source: Any) -> Callable[[Any], Array]:
     return (lambda shape: kind(*shape)) if takes_sizes else kind
 
 
-def _counts(solution: Any, wanted: float, source: Any) -> tuple["ttb.ktensor", "ttb.sptensor"]:
+def _counts(solution: Any, wanted: float, source: Any) -> tuple[ttb.ktensor, ttb.sptensor]:
     """Events drawn from a nonnegative model, and that model scaled to their number."""
     if (
         not isinstance(solution, ttb.ktensor)
@@ -311,7 +311,7 @@ def create_problem_binary(
     Mtrue: Any = None,
     verbosity: int = 1,
     state: Any = None,
-) -> tuple["ttb.sptensor", "ttb.ktensor", dict[str, Any]]:
+) -> tuple[ttb.sptensor, ttb.ktensor, dict[str, Any]]:
     """A 0/1 tensor drawn from a low-rank model of the odds; that model; and a dict.
 
     One component gives every cell the probability `loprob`. Each other one has odds of about

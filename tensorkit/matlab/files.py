@@ -16,7 +16,7 @@ from tensorkit.io.mat import Object
 from tensorkit.io.toolbox import Fields, row
 from tensorkit.matlab.arguments import options
 
-PathLike = str | os.PathLike[str]
+type PathLike = str | os.PathLike[str]
 
 
 def import_data(filename: PathLike, index_base: int = 1) -> Any:
@@ -57,7 +57,7 @@ def export_data(
     for name, form in ("fmt_data", fmt_data), ("fmt_weights", fmt_weights):
         try:
             (form or "%g") % 1.0
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"{name} must format one number, like '%g', not {form!r}.") from None
     tns.write(Path(filename), kind, content, fmt_data or "%.16e", fmt_weights or "%.16e", base)
 

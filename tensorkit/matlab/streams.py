@@ -19,6 +19,6 @@ def stream(state: Any = None) -> Any:
     return replay
 
 
-def generator(source: Any) -> "np.random.Generator":
+def generator(source: Any) -> np.random.Generator:
     """For the engine, seeded from a stream."""
     return np.random.default_rng(source.randint(2**31 - 1, size=2))

@@ -40,7 +40,7 @@ class Model(Predictor):
         """The Frobenius norm, whatever the scale."""
 
     @abstractmethod
-    def inner(self, other: "Array | Model") -> Any:
+    def inner(self, other: Array | Model) -> Any:
         """Σ conj(self) · other over all entries."""
 
     @abstractmethod

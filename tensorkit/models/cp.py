@@ -89,7 +89,7 @@ class CPModel(Model):
             triangle = triangular_factor(khatri_rao([triangle, triangular_factor(factor)]))
         return triangle.T
 
-    def normalized(self) -> "CPModel":
+    def normalized(self) -> CPModel:
         """The same tensor with unit columns and falling, nonnegative weights.
 
         Each column's largest entry is positive, in every mode but the last, which takes the sign.
@@ -110,7 +110,7 @@ class CPModel(Model):
             [factor.take(falling, axis=1).astype(dtype, copy=False) for factor in factors],
         )
 
-    def balanced(self) -> "CPModel":
+    def balanced(self) -> CPModel:
         """The same tensor with unit weights, and each component equally long in all modes."""
         lengths = np.array([column_norms(factor) for factor in self.factors])
         share = np.prod(np.array([np.abs(self.weights), *lengths], float) ** (1 / self.ndim), 0)
@@ -120,7 +120,7 @@ class CPModel(Model):
         return CPModel(None, [(factor * scale).astype(self.dtype) for factor, scale in factors])
 
     @classmethod
-    def from_sweep(cls, weights: Array, factors: list[Array]) -> "CPModel":
+    def from_sweep(cls, weights: Array, factors: list[Array]) -> CPModel:
         """The normalized model, in the precision of the factors."""
         return cls(weights.astype(factors[0].dtype), factors).normalized()
 

@@ -88,7 +88,7 @@ class NeighbourModel(Predictor):
         )
 
     @cached_property
-    def _table(self) -> "_Table":
+    def _table(self) -> _Table:
         return _Table(self.indices, self.values, self.sizes)
 
 

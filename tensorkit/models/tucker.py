@@ -84,7 +84,7 @@ class TuckerModel(Model):
         slices = np.moveaxis(contract_modes(self.core, triangles), mode, -1)
         return triangular_factor(slices.reshape(-1, self.ranks[mode])).T
 
-    def with_fixed_signs(self) -> "TuckerModel":
+    def with_fixed_signs(self) -> TuckerModel:
         """The same tensor with each column's largest entry positive."""
         turns = [phases(factor) for factor in self.factors]
         factors = [factor * turn.conj() for factor, turn in zip(self.factors, turns, strict=True)]

@@ -64,7 +64,7 @@ def core(
         axes.set_ylabel(f"{names[0]} component", size=NORMAL - 1, **PLAIN)
         axes.set_xlabel(f"{names[1]} component", size=NORMAL - 1, **PLAIN)
         rest = np.unravel_index(index, model.ranks[2:])
-        heading(axes, "\n".join(map("{} component {}".format, names[2:], rest)))
+        heading(axes, "\n".join(map("{} component {}".format, names[2:], rest, strict=False)))
     bar = figure.colorbar(
         image, ax=figure.axes, ticks=[-1, -0.1, 0, 0.1, 1], format="{x:g}", aspect=20 * down
     )

@@ -3,12 +3,10 @@
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from tensorkit._types import Array
 from tensorkit.fit import State
-
-PointT = TypeVar("PointT")
 
 
 class Momentum:
@@ -30,7 +28,7 @@ class Momentum:
         self.step, self._next, self._ceiling = 0.0, self.step / 1.5, self.step
 
 
-class BestSweep(Generic[PointT]):
+class BestSweep[PointT]:
     """Keeps a sweep or, if extrapolating raised the score, the one before; and sets the pace."""
 
     point: PointT

@@ -52,7 +52,7 @@ class PLSModel:
         shape = tuple(map(len, self.y_factors[1:]))
         return flat[:, 0] if shape == (1,) else flat.reshape(len(flat), *shape)
 
-    def truncated(self, rank: int) -> "PLSModel":
+    def truncated(self, rank: int) -> PLSModel:
         """The model of the first `rank` components."""
         x, y = ([f[:, :rank] for f in side] for side in (self.x_factors, self.y_factors))
         return PLSModel(x, y, self.inner[:rank, :rank])

@@ -45,7 +45,7 @@ def randomized_states(
     bases = [np.ascontiguousarray(basis) for basis in leading]
     wide = data.core(bases)
     core, turns = DenseData(wide, squared_norm(wide)).truncate(ranks)
-    model = TuckerModel(core, map(np.matmul, bases, turns)).with_fixed_signs()
+    model = TuckerModel(core, map(np.matmul, bases, turns, strict=True)).with_fixed_signs()
 
     # Pythagoras is blind to small errors. The sketches show an exact fit without a third pass.
     squares, noise = residual_outside(data, core)

@@ -1,7 +1,7 @@
 """Starting points for the iterative solvers."""
 
 from collections.abc import Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,12 +14,11 @@ from tensorkit.fit import Controls
 from tensorkit.models import CPModel, Model
 from tensorkit.models.base import phases
 
-ModelT = TypeVar("ModelT", bound=Model)
 # The present and the best factors, their padded copies, and work space.
 _FACTOR_COPIES = 5
 
 
-def as_init(
+def as_init[ModelT: Model](
     init: Any, names: tuple[str, ...], kind: type[ModelT], data: Data, ranks: Shape
 ) -> str | ModelT:
     """Check that `init` is one of the names, or a finite model of the right kind and size."""
@@ -47,7 +46,7 @@ def as_init(
     return init
 
 
-def random_matrix(rng: "np.random.Generator", shape: tuple[int, int], dtype: DType) -> Array:
+def random_matrix(rng: np.random.Generator, shape: tuple[int, int], dtype: DType) -> Array:
     """Standard normal entries, scaled so that the columns have about unit norm."""
     matrix = rng.standard_normal(shape)
     if dtype.kind == "c":
@@ -73,7 +72,7 @@ def start_factors(data: Data, rank: int, init: str | CPModel, controls: Controls
     return factors
 
 
-def random_positive(shape: Shape, rank: int, rng: "np.random.Generator") -> CPModel:
+def random_positive(shape: Shape, rank: int, rng: np.random.Generator) -> CPModel:
     return CPModel(None, [rng.random((size, rank)) + 0.1 for size in shape])
 
 
@@ -93,7 +92,7 @@ def positive_bases(bases: Sequence[Array]) -> list[Array]:
     return [np.maximum(basis, 0) + 0.1 * np.abs(basis) for basis in turned]
 
 
-def revived(factors: list[Array], dead: Array, rng: "np.random.Generator") -> list[Array]:
+def revived(factors: list[Array], dead: Array, rng: np.random.Generator) -> list[Array]:
     """Redraw components that the start left orthogonal to the data, or they would stay zero."""
     return [
         np.where(dead, random_matrix(rng, factor.shape, factor.dtype), factor) for factor in factors

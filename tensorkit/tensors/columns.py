@@ -1,7 +1,7 @@
 """One column of a frame, as labels or as numbers. narwhals speaks to each library for us."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from tensorkit._extras import is_instance, require
 from tensorkit._types import Array
 from tensorkit.tensors.labels import as_label_array
 
-Coded: TypeAlias = tuple[Array, Array]
+type Coded = tuple[Array, Array]
 """A column's distinct labels in order, and each row's position among them."""
 
 

@@ -13,7 +13,7 @@ from tensorkit._memory import require_memory
 from tensorkit._types import Array, DType, Shape
 from tensorkit.tensors.labels import Labels
 
-Duplicates = Literal["mean", "sum", "last"]
+type Duplicates = Literal["mean", "sum", "last"]
 
 
 class EntryTensor:

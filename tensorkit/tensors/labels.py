@@ -29,7 +29,7 @@ class Labels:
         self.names = tuple(map(str, names))
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"The modes {self.names} must all have different names.")
-        self.values = tuple(map(as_label_array, values, self.names))
+        self.values = tuple(map(as_label_array, values, self.names, strict=False))
         if len(self.values) != len(self.names):
             raise ValueError(f"There are {len(self.values)} arrays of labels for {self.names}.")
         self.library = as_choice(library, "library", ("pandas", "polars", "pyarrow"))
@@ -43,7 +43,7 @@ class Labels:
 
     def __eq__(self, other: object) -> bool:
         same_names = isinstance(other, Labels) and self.names == other.names
-        return same_names and all(map(_same, self.values, other.values))  # type: ignore[attr-defined]
+        return same_names and all(map(_same, self.values, other.values, strict=False))  # type: ignore[attr-defined]
 
     __hash__ = None  # type: ignore[assignment]
 

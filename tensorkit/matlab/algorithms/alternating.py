@@ -32,7 +32,7 @@ from tensorkit.solvers.classic import randomized
 from tensorkit.solvers.classic.multiplicative import multiplicative_sweeps
 from tensorkit.solvers.starts import positive_start
 
-Outputs = tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]
+type Outputs = tuple[ttb.ktensor, ttb.ktensor, dict[str, Any]]
 _HOLES = "Use cp_wopt."
 
 
@@ -100,7 +100,7 @@ def _als(
     return arranged(model[0] * data.scale, model[1], params["fixsigns"]), start, out
 
 
-def _sum_as_data(X: "ttb.sumtensor") -> Data:
+def _sum_as_data(X: ttb.sumtensor) -> Data:
     """All that ALS asks of it. The Toolbox takes its norm to be 0."""
     data = SimpleNamespace(shape=X.shape, dtype=np.dtype(float), squared_norm=0.0, scale=1.0)
     parts = [as_complete_data(part, "cp_als", _HOLES) for part in X.parts]
@@ -134,7 +134,7 @@ def cp_nmu(
     dimorder: Any = None,
     init: Any = "random",
     printitn: int = 1,
-) -> tuple["ttb.ktensor", "ttb.ktensor"]:
+) -> tuple[ttb.ktensor, ttb.ktensor]:
     """Nonnegative CP by multiplicative updates. Gives the model and the start."""
     X, source = as_input(X), streams.stream()
     modes, data = (

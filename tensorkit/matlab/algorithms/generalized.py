@@ -55,7 +55,7 @@ def gcp_opt(
     lower: float | None = None,
     state: Any = None,
     **settings: Any,
-) -> tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]:
+) -> tuple[ttb.ktensor, ttb.ktensor, dict[str, Any]]:
     """CP under any loss. Gives the model, the start and a dict.
 
     The loss, optimizer and sampler are pyttb's objects, as in ``gcp_opt(X, R, Objectives.POISSON,

@@ -52,7 +52,7 @@ def optimize(
     return result
 
 
-def table_of(model: "ttb.ktensor") -> Array:
+def table_of(model: ttb.ktensor) -> Array:
     return np.concatenate(model.tolist(), dtype=float)
 
 
@@ -114,7 +114,7 @@ def cp_opt(
     ftol: float = 1e-10,
     gtol: float = 1e-5,
     printitn: int = 1,
-) -> tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]:
+) -> tuple[ttb.ktensor, ttb.ktensor, dict[str, Any]]:
     """Minimize ‖X − M‖² / `scale`, by default ‖X‖². Gives the model, the start and a dict."""
     params = {name: value for name, value in locals().items() if name not in ("X", "R")}
     X, source, began = as_input(X), streams.stream(state), time.perf_counter()
@@ -175,7 +175,7 @@ def cp_wopt(
     skip_zeroing: bool = False,
     fun: str = "auto",
     verbosity: int = 10,
-) -> tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]:
+) -> tuple[ttb.ktensor, ttb.ktensor, dict[str, Any]]:
     """Minimize ½‖W ∘ (X − M)‖², where W is 1 if X is known and 0 if not.
 
     `opt_options` may hold `maxIts`, `m`, `factr` and `pgtol`. `skip_zeroing` and `fun` tune the
@@ -208,7 +208,7 @@ def cp_sym(
     nonneg: bool = False,
     printitn: int = 0,
     **objective_options: Any,
-) -> tuple["ttb.symktensor", dict[str, Any]]:
+) -> tuple[ttb.symktensor, dict[str, Any]]:
     """Symmetric CP of a symmetric tensor. Gives a `symktensor` and a dict.
 
     `unique` counts each distinct entry once, or `weights` times. `l1weight` penalises the weights
@@ -241,7 +241,7 @@ def cp_sym(
 
 @options()
 def cp_isym(
-    X: "ttb.symktensor",
+    X: ttb.symktensor,
     R: int,
     *,
     method: str = "lbfgsb",
@@ -249,7 +249,7 @@ def cp_isym(
     Xnormsqr: float = 0,
     state: Any = None,
     printitn: int = 0,
-) -> tuple["ttb.symktensor", dict[str, Any], "ttb.symktensor"]:
+) -> tuple[ttb.symktensor, dict[str, Any], ttb.symktensor]:
     """`cp_sym` of a `symktensor`, which is never formed. Gives the model, a dict and the start."""
     if not isinstance(X, ttb.symktensor):
         raise TypeError(f"cp_isym takes a symktensor, not a {type(X).__name__}. Use cp_sym.")
@@ -272,7 +272,7 @@ def cp_isym(
     )
 
 
-def _symmetric_start(A: Multiway, rank: int, init: Any) -> "ttb.symktensor":
+def _symmetric_start(A: Multiway, rank: int, init: Any) -> ttb.symktensor:
     start = ttb.symktensor(rank, A) if init is None else ttb.symktensor(init)
     if (start.shape, start.ncomponents) != (A.shape, rank):
         raise ValueError(f"init must have shape {A.shape} and {rank} components.")

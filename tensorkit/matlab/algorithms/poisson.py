@@ -40,7 +40,7 @@ def cp_apr(
     printitn: int = 1,
     printinneritn: int = 0,
     **own: Any,
-) -> tuple["ttb.ktensor", "ttb.ktensor", dict[str, Any]]:
+) -> tuple[ttb.ktensor, ttb.ktensor, dict[str, Any]]:
     """Poisson CP of counts. Gives the model, whose columns add up to 1, the start, and a dict.
 
     It stops when a whole sweep violates the optimality conditions by less than `stoptol`. "mu"

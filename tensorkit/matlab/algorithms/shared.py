@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from tensorkit._types import Array, Shape
 from tensorkit.data import Data
 from tensorkit.matlab.classes.base import Multiway
 from tensorkit.models import CPModel, Model
-
-T = TypeVar("T")
 
 
 def as_input(X: Any) -> Multiway:
@@ -45,7 +43,7 @@ class Printer:
             print(f" Iter {number:3d}: " + ", ".join(f"{k} = {v:.6e}" for k, v in figures.items()))
 
 
-def until_fit_settles(
+def until_fit_settles[T](
     sweeps: Iterator[tuple[T, float]], tol: float, maxiters: int, printer: Printer
 ) -> tuple[T, float, int]:
     """The last sweep, its fit, and how many there were."""
@@ -102,7 +100,7 @@ def cp_start(
     init: Any,
     named: dict[str, Callable[[Shape], Array]],
     unused: int | None = None,
-) -> "ttb.ktensor":
+) -> ttb.ktensor:
     """`named` holds the random starts that an algorithm knows. "nvecs" is always one more."""
     rank = as_integer(rank, "rank")
     if not isinstance(init, str):
@@ -123,6 +121,6 @@ def cp_start(
     )
 
 
-def arranged(weights: Any, factors: Sequence[Array], fixsigns: bool = True) -> "ttb.ktensor":
+def arranged(weights: Any, factors: Sequence[Array], fixsigns: bool = True) -> ttb.ktensor:
     model = ttb.ktensor(list(factors), weights, copy=False).arrange()
     return model.fixsigns() if fixsigns else model

@@ -36,7 +36,7 @@ def hosvd(
     dimorder: Any = None,
     sequential: bool = True,
     ranks: Any = None,
-) -> "ttb.ttensor":
+) -> ttb.ttensor:
     """A Tucker tensor whose relative error is at most `tol`. A nonzero rank overrides that."""
     data = as_complete_data(as_input(input_tensor), "hosvd", _HOLES)
     order = len(data.shape)
@@ -68,7 +68,7 @@ def tucker_als(
     dimorder: Any = None,
     init: Any = "random",
     printitn: int = 1,
-) -> tuple["ttb.ttensor", list[Any], dict[str, Any]]:
+) -> tuple[ttb.ttensor, list[Any], dict[str, Any]]:
     """Higher-order orthogonal iteration. Gives the model, the start, and a dict.
 
     It stops like `cp_als`. The start of the first mode in `dimorder` is not used.

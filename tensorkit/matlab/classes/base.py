@@ -50,7 +50,7 @@ def _same(a: Any, b: Any) -> bool:
     if isinstance(a, dict):
         return all(_same(a[key], b[key]) for key in a)
     if isinstance(a, list):
-        return len(a) == len(b) and all(map(_same, a, b))
+        return len(a) == len(b) and all(map(_same, a, b, strict=False))
     return a.isequal(b) if isinstance(a, Value) else np.array_equal(a, b)
 
 
@@ -62,7 +62,7 @@ class Multiway(Value):
         return len(self.shape)
 
     @abstractmethod
-    def to_tensor(self) -> "ttb.tensor": ...
+    def to_tensor(self) -> ttb.tensor: ...
 
     def full(self) -> Any:
         return self.to_tensor()
@@ -86,13 +86,13 @@ class Multiway(Value):
         cdims: Any = None,
         cdims_cyclic: str | None = None,
         copy: bool = True,
-    ) -> "ttb.tenmat":
+    ) -> ttb.tenmat:
         return self.to_tensor().to_tenmat(rdims, cdims, cdims_cyclic, copy=False)
 
     def norm(self) -> float:
         return ops.norm(self)
 
-    def innerprod(self, other: "Multiway") -> Any:
+    def innerprod(self, other: Multiway) -> Any:
         self._require_same_shape(other, "innerprod")
         if isinstance(other, ttb.sptensor | ttb.sumtensor):
             return other.innerprod(self).conjugate()
@@ -117,11 +117,11 @@ class Multiway(Value):
             vectors = data.leading_subspace(mode, rank).basis
         return vectors / phases(vectors) if flipsign else vectors
 
-    def mask(self, W: "ttb.tensor | ttb.sptensor") -> Array:
+    def mask(self, W: ttb.tensor | ttb.sptensor) -> Array:
         """The entries where W is nonzero, in the order of ``W.find()``."""
         if not isinstance(W, ttb.tensor | ttb.sptensor):
             raise TypeError(f"W must be a tensor or an sptensor, but is a {type(W).__name__}.")
-        if W.ndims != self.ndims or any(map(int.__gt__, W.shape, self.shape)):
+        if W.ndims != self.ndims or any(map(int.__gt__, W.shape, self.shape, strict=False)):
             raise ValueError(f"The mask has shape {W.shape}, which does not fit in {self.shape}.")
         return self._at(W.find()[0])
 

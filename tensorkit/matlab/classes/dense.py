@@ -53,7 +53,7 @@ class tensor(Entrywise, Multiway):
             self.data = _reshaped(self.data, arguments.as_size(shape))
 
     @classmethod
-    def from_function(cls, function_handle: Callable[[Shape], Any], shape: Any) -> "tensor":
+    def from_function(cls, function_handle: Callable[[Shape], Any], shape: Any) -> tensor:
         return cls(function_handle(shape := arguments.as_size(shape)), shape)
 
     @property
@@ -83,13 +83,13 @@ class tensor(Entrywise, Multiway):
     def __tensorkit__(self) -> Array:
         return as_array(self.data, "the data")
 
-    def copy(self) -> "tensor":
+    def copy(self) -> tensor:
         return holding(copied(self.data))
 
-    def to_tensor(self) -> "tensor":
+    def to_tensor(self) -> tensor:
         return self.copy()
 
-    def to_sptensor(self) -> "ttb.sptensor":
+    def to_sptensor(self) -> ttb.sptensor:
         subs, vals = self.find()
         return ttb.sptensor._of(subs=subs, vals=as_array(vals, "vals"), shape=self.shape)
 
@@ -99,7 +99,7 @@ class tensor(Entrywise, Multiway):
         cdims: Any = None,
         cdims_cyclic: str | None = None,
         copy: bool = True,
-    ) -> "ttb.tenmat":
+    ) -> ttb.tenmat:
         rows, columns = split_modes(self.ndims, rdims, cdims, cdims_cyclic)
         matrix = as_matrix(self.__tensorkit__(), tuple(rows[::-1]), tuple(columns[::-1]))
         if copy and np.may_share_memory(matrix, self.data):
@@ -175,7 +175,7 @@ class tensor(Entrywise, Multiway):
         self._require_same_shape(other, "An entry-wise operation")
         return other.data
 
-    def tenfun(self, function_handle: Callable[..., Any], *inputs: Any) -> "tensor":
+    def tenfun(self, function_handle: Callable[..., Any], *inputs: Any) -> tensor:
         """Apply a function of two arguments entry by entry.
 
         One of a single argument is given a matrix with a row for each tensor, and returns a row.
@@ -185,17 +185,17 @@ class tensor(Entrywise, Multiway):
 
     def tenfun_binary(
         self, function_handle: Callable[..., Any], other: Any, first: bool = True
-    ) -> "tensor":
+    ) -> tensor:
         """`tenfun` of two arguments, of which this tensor is the `first` or the second."""
         arrays = [self.data, self._operand(other)][:: 1 if first else -1]
         return holding(arguments.apply_entrywise(function_handle, arrays, is_binary=True))
 
-    def tenfun_unary(self, function_handle: Callable[..., Any], *inputs: Any) -> "tensor":
+    def tenfun_unary(self, function_handle: Callable[..., Any], *inputs: Any) -> tensor:
         """`tenfun` of one argument."""
         arrays = [self.data, *map(self._operand, inputs)]
         return holding(arguments.apply_entrywise(function_handle, arrays, is_binary=False))
 
-    def exp(self) -> "tensor":
+    def exp(self) -> tensor:
         return holding(calculate(np.exp, self.data))
 
     def isequal(self, other: Any) -> bool:
@@ -211,12 +211,12 @@ class tensor(Entrywise, Multiway):
             return ops.inner(self.data, other.data)
         return super().innerprod(other)
 
-    def permute(self, order: Any) -> "tensor":
+    def permute(self, order: Any) -> tensor:
         return holding(
             copied(self.data).transpose(arguments.as_permutation(order, self.ndims, "order"))
         )
 
-    def reshape(self, shape: Any) -> "tensor":
+    def reshape(self, shape: Any) -> tensor:
         return holding(_reshaped(fortran_copy(self.data), arguments.as_size(shape)))
 
     def squeeze(self) -> Any:
@@ -226,7 +226,7 @@ class tensor(Entrywise, Multiway):
     def _ttv(self, vectors: dict[int, Array]) -> Any:
         return number_or_tensor(products.contract_vectors(self.__tensorkit__(), vectors))
 
-    def _ttm(self, rights: dict[int, Array]) -> "tensor":
+    def _ttm(self, rights: dict[int, Array]) -> tensor:
         x, *matrices = in_common_dtype([self.__tensorkit__(), *rights.values()])
         return holding(products.contract_modes(x, dict(zip(rights, matrices, strict=True))))
 
@@ -271,10 +271,10 @@ class tensor(Entrywise, Multiway):
         results = as_array([fun(row) for row in self.unfold(kept)], "what fun returns")
         return number_or_tensor(_reshaped(results, tuple(x.shape[mode] for mode in kept)))
 
-    def scale(self, factor: Any, dims: Any) -> "tensor":
+    def scale(self, factor: Any, dims: Any) -> tensor:
         """Multiply along some modes by a vector or tensor of their shape."""
         modes, values = arguments.scaling_factor(self.shape, factor, dims)
-        spread = np.expand_dims(values, arguments.other_modes(modes, self.ndims))
+        spread = np.expand_dims(values, tuple(arguments.other_modes(modes, self.ndims)))
         return holding(calculate(np.multiply, self.data, spread))
 
     def contract(self, i1: int, i2: int) -> Any:
@@ -286,7 +286,7 @@ class tensor(Entrywise, Multiway):
         """Whether exchanging modes, within each group, changes no entry at all."""
         return all(symmetry.is_symmetric(self.data, group) for group in self._groups(grps))
 
-    def symmetrize(self, grps: Any = None) -> "tensor":
+    def symmetrize(self, grps: Any = None) -> tensor:
         values = self.copy().__tensorkit__()
         for group in self._groups(grps):
             if not symmetry.is_symmetric(values, arguments.equal_modes(self.shape, group)):

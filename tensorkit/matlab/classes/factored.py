@@ -43,7 +43,7 @@ class Factored(Multiway):
     def __tensorkit__(self) -> Any:
         return self._model() if self.ndims > 1 else self.double()
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         if not self.factor_matrices:
             return ttb.tensor()
         return holding(self._model().to_dense().reshape(self.shape))

@@ -63,12 +63,12 @@ class ktensor(Factored):
     @classmethod
     def from_function(
         cls, function_handle: Callable[[Shape], Any], shape: Any, num_components: int
-    ) -> "ktensor":
+    ) -> ktensor:
         rank = as_integer(num_components, "num_components")
         return cls([function_handle((size, rank)) for size in arguments.as_size(shape)])
 
     @classmethod
-    def from_vector(cls, data: Any, shape: Any, contains_weights: bool) -> "ktensor":
+    def from_vector(cls, data: Any, shape: Any, contains_weights: bool) -> ktensor:
         """The reverse of `tovec`."""
         sizes = arguments.as_size(shape)
         rank = max(np.size(data) // (sum(sizes) + bool(contains_weights)), 1)
@@ -93,13 +93,13 @@ class ktensor(Factored):
             factors if len(factors) > 1 else [*factors, np.ones((1, self.ncomponents))],
         )
 
-    def _with_factors(self, factors: list[Array]) -> "ktensor":
+    def _with_factors(self, factors: list[Array]) -> ktensor:
         return self._of(weights=self.weights.copy(), factor_matrices=factors)
 
     def norm(self) -> float:
         return cp_norm(self.weights, self.factor_matrices) if self.factor_matrices else 0.0
 
-    def copy(self) -> "ktensor":
+    def copy(self) -> ktensor:
         return self._with_factors([factor.copy() for factor in self.factor_matrices])
 
     def __getitem__(self, key: Any) -> Any:
@@ -111,7 +111,7 @@ class ktensor(Factored):
             raise IndexError("A ktensor gives single entries. For a block, index its full().")
         return self._at(np.array([where.choices])).item()
 
-    def __add__(self, other: Any) -> "ktensor":
+    def __add__(self, other: Any) -> ktensor:
         if not isinstance(other, ktensor):
             return NotImplemented
         self._require_same_shape(other, "A sum")
@@ -120,7 +120,7 @@ class ktensor(Factored):
             weights=np.concatenate([self.weights, other.weights]), factor_matrices=factors
         )
 
-    def __sub__(self, other: Any) -> "ktensor":
+    def __sub__(self, other: Any) -> ktensor:
         if not isinstance(other, ktensor):
             return NotImplemented
         return self + self._of(weights=-other.weights, factor_matrices=other.U)
@@ -134,12 +134,12 @@ class ktensor(Factored):
 
     __rmul__ = __mul__
 
-    def permute(self, order: Any) -> "ktensor":
+    def permute(self, order: Any) -> ktensor:
         return self._with_factors(
             [self.U[m].copy() for m in arguments.as_permutation(order, self.ndims, "order")]
         )
 
-    def extract(self, idx: Any = None) -> "ktensor":
+    def extract(self, idx: Any = None) -> ktensor:
         """The components named."""
         chosen = arguments.as_integers(range(self.ncomponents) if idx is None else idx, "idx")
         if not chosen or not 0 <= min(chosen) <= max(chosen) < self.ncomponents:
@@ -165,7 +165,7 @@ class ktensor(Factored):
         sort: bool = False,
         normtype: float = 2,
         mode: int | None = None,
-    ) -> "ktensor":
+    ) -> ktensor:
         """Give the columns unit norm, in all modes or in one, and move their norms to the weights.
 
         Over all modes, a negative weight passes its sign to mode 0. `weight_factor` then moves the
@@ -206,7 +206,7 @@ class ktensor(Factored):
             self.factor_matrices, self.weights = self.tolist(), np.ones(self.ncomponents)
         return self if weight_factor is None or is_spread else self.redistribute(weight_factor)
 
-    def arrange(self, weight_factor: Any = None, permutation: Any = None) -> "ktensor":
+    def arrange(self, weight_factor: Any = None, permutation: Any = None) -> ktensor:
         """Normalize and sort, or only reorder by `permutation`.
 
         As in the Toolbox's code, any `weight_factor` moves the weights into the last mode.
@@ -224,7 +224,7 @@ class ktensor(Factored):
             arguments.as_one_mode(weight_factor, self.ndims, "weight_factor")
         return self.normalize(None if weight_factor is None else self.ndims - 1, sort=True)
 
-    def redistribute(self, mode: int) -> "ktensor":
+    def redistribute(self, mode: int) -> ktensor:
         """Move the weights into one mode."""
         mode = arguments.as_one_mode(mode, self.ndims, "mode")
         self.factor_matrices[mode], self.weights = (
@@ -233,7 +233,7 @@ class ktensor(Factored):
         )
         return self
 
-    def fixsigns(self, other: "ktensor | None" = None) -> "ktensor":
+    def fixsigns(self, other: ktensor | None = None) -> ktensor:
         """Flip columns in pairs, to make their largest entries positive or to match `other`'s."""
         if other is None:
             flips = np.array([phases(factor).real < 0 for factor in self.factor_matrices])
@@ -272,7 +272,7 @@ class ktensor(Factored):
             [self.weights] * bool(include_weights) + [f.ravel("F") for f in self.U]
         )
 
-    def update(self, modes: Any, data: Any) -> "ktensor":
+    def update(self, modes: Any, data: Any) -> ktensor:
         """Replace parts from a vector like `tovec`'s. Mode −1 stands for the weights."""
         chosen, values = arguments.as_integers(modes, "modes"), as_array(data, "data").flatten("F")
         if chosen != sorted(set(chosen)) or not set(chosen) <= set(range(-1, self.ndims)):
@@ -294,11 +294,11 @@ class ktensor(Factored):
     @arguments.options(lambda_penalty="weight_penalty")
     def score(
         self,
-        other: "ktensor",
+        other: ktensor,
         weight_penalty: bool = True,
         threshold: float | None = None,
         greedy: bool = True,
-    ) -> tuple[float, "ktensor", bool, Array]:
+    ) -> tuple[float, ktensor, bool, Array]:
         """How well the components match `other`'s, from 0 to 1.
 
         Also gives a normalized copy in the matching order, whether every pair reaches `threshold`
@@ -332,7 +332,7 @@ class ktensor(Factored):
         ]
         return is_symmetric, np.triu(np.array(distances))
 
-    def symmetrize(self) -> "ktensor":
+    def symmetrize(self) -> ktensor:
         """With the mean of the normalized factors, turned to agree, in every mode."""
         arguments.equal_modes(self.shape, range(self.ndims))
         factors = self.copy().normalize("all").U

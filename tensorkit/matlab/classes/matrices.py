@@ -131,12 +131,12 @@ class tenmat(Value):
     def double(self, immutable: bool = False) -> Array:
         return ttb.tensor._of(data=self.data).double(immutable)
 
-    def full(self) -> "tenmat":
+    def full(self) -> tenmat:
         return self._with_data(copied(self.data))
 
     copy = full
 
-    def to_tensor(self, copy: bool = True) -> "ttb.tensor":
+    def to_tensor(self, copy: bool = True) -> ttb.tensor:
         modes = [*self.rindices, *self.cindices]
         values = (copied(self.data) if copy else self.data).reshape(
             _sizes(self.tshape, modes) or 0, order="F"
@@ -146,7 +146,7 @@ class tenmat(Value):
     def norm(self) -> float:
         return norms.norm(self.data)
 
-    def ctranspose(self) -> "tenmat":
+    def ctranspose(self) -> tenmat:
         data = calculate(np.conjugate, self.data).T
         return self._of(
             data=data,
@@ -155,7 +155,7 @@ class tenmat(Value):
             tshape=self.tshape,
         )
 
-    def _with_data(self, data: Array) -> "tenmat":
+    def _with_data(self, data: Array) -> tenmat:
         return self._of(
             data=data,
             rindices=self.rindices.copy(),
@@ -173,7 +173,7 @@ class tenmat(Value):
         matrix[key] = value
         self.data = matrix.data
 
-    def _combine(self, ufunc: np.ufunc, left: Any, right: Any) -> "tenmat":
+    def _combine(self, ufunc: np.ufunc, left: Any, right: Any) -> tenmat:
         operands = [
             x.data if isinstance(x, tenmat) else x if is_number(x) else as_array(x, "The operand")
             for x in (left, right)
@@ -184,18 +184,18 @@ class tenmat(Value):
             )
         return self._with_data(calculate(ufunc, *operands))
 
-    def __add__(self, other: Any) -> "tenmat":
+    def __add__(self, other: Any) -> tenmat:
         return self._combine(np.add, self, other)
 
     __radd__ = __add__
 
-    def __sub__(self, other: Any) -> "tenmat":
+    def __sub__(self, other: Any) -> tenmat:
         return self._combine(np.subtract, self, other)
 
-    def __rsub__(self, other: Any) -> "tenmat":
+    def __rsub__(self, other: Any) -> tenmat:
         return self._combine(np.subtract, other, self)
 
-    def __neg__(self) -> "tenmat":
+    def __neg__(self) -> tenmat:
         return self * -1
 
     def __mul__(self, other: Any) -> Any:
@@ -267,7 +267,7 @@ class sptenmat(Value):
     @classmethod
     def from_array(
         cls, array: Any, rdims: Any = None, cdims: Any = None, tshape: Any = ()
-    ) -> "sptenmat":
+    ) -> sptenmat:
         """SciPy sizes a matrix by its last entry if not told, so a sparse one may be smaller."""
         matrix = ttb.sptensor(array)
         unfolding = cls(matrix.subs, matrix.vals, rdims, cdims, tshape)
@@ -294,7 +294,7 @@ class sptenmat(Value):
             + listed.entries_text(self.subs, self.vals)
         )
 
-    def _as_matrix(self) -> "ttb.sptensor":
+    def _as_matrix(self) -> ttb.sptensor:
         """It shares this object's arrays."""
         return ttb.sptensor._of(subs=self.subs, vals=self.vals, shape=self.shape)
 
@@ -318,13 +318,13 @@ class sptenmat(Value):
             self._as_matrix().to_tensor().data, self.rdims, self.cdims, self.tshape, copy=False
         )
 
-    def to_sptensor(self) -> "ttb.sptensor":
+    def to_sptensor(self) -> ttb.sptensor:
         subs = np.empty((self.nnz, len(self.tshape)), np.int64, "F")
         for modes, linear in zip((self.rdims, self.cdims), self.subs.T, strict=True):
             indexing.spread(linear, _sizes(self.tshape, modes), [subs[:, mode] for mode in modes])
         return ttb.sptensor._of(subs=subs, vals=self.vals.copy(), shape=self.tshape)
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         return self.to_sptensor().to_tensor()
 
     def norm(self) -> float:
@@ -348,7 +348,7 @@ class sptenmat(Value):
         )
         return same_modes and self._as_matrix().isequal(other._as_matrix())
 
-    def __neg__(self) -> "sptenmat":
+    def __neg__(self) -> sptenmat:
         negative = self.copy()
         negative.vals *= -1
         return negative

@@ -60,7 +60,7 @@ class sptensor(Entrywise, Multiway):
     @classmethod
     def from_aggregator(
         cls, subs: Any, vals: Any, shape: Any = None, function_handle: Any = "sum"
-    ) -> "sptensor":
+    ) -> sptensor:
         """With the values of each repeated subscript reduced by a function of a vector."""
         subs, vals, shape = listed.checked(
             subs, vals, None if shape is None else arguments.as_size(shape)
@@ -70,7 +70,7 @@ class sptensor(Entrywise, Multiway):
     @classmethod
     def from_function(
         cls, function_handle: Callable[[Shape], Any], shape: Any, nonzeros: float
-    ) -> "sptensor":
+    ) -> sptensor:
         """At random cells: so many or, below 1, that share of them."""
         shape, wanted = arguments.as_size(shape), as_nonnegative(nonzeros, "nonzeros")
         count = math.ceil(wanted * math.prod(shape) if wanted < 1 else wanted)
@@ -80,10 +80,10 @@ class sptensor(Entrywise, Multiway):
         return cls(subs, function_handle((count, 1)), shape)
 
     @classmethod
-    def _holding(cls, subs: Array, vals: Array, shape: Shape) -> "sptensor":
+    def _holding(cls, subs: Array, vals: Array, shape: Shape) -> sptensor:
         return cls._of(subs=subs, vals=vals[:, None], shape=shape)
 
-    def _with_values(self, vals: Array) -> "sptensor":
+    def _with_values(self, vals: Array) -> sptensor:
         return self._holding(*listed.without_zeros(self.subs, vals, is_ours=False), self.shape)
 
     def _for_kernels(self) -> tuple[Array, Array, Shape]:
@@ -111,20 +111,20 @@ class sptensor(Entrywise, Multiway):
     def __tensorkit__(self) -> SparseTensor:
         return SparseTensor(self.subs, self.vals.reshape(-1), self.shape)
 
-    def copy(self) -> "sptensor":
+    def copy(self) -> sptensor:
         return self._of(subs=self.subs.copy("F"), vals=self.vals.copy(), shape=self.shape)
 
-    def to_sptensor(self) -> "sptensor":
+    def to_sptensor(self) -> sptensor:
         return self.copy()
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         data = zeros(self.shape, self.vals.dtype)
         data[tuple(self.subs.T)] = self.vals[:, 0]
         return holding(data)
 
     def to_sptenmat(
         self, rdims: Any = None, cdims: Any = None, cdims_cyclic: str | None = None
-    ) -> "ttb.sptenmat":
+    ) -> ttb.sptenmat:
         sides = split_modes(self.ndims, rdims, cdims, cdims_cyclic)
         subs = np.transpose(
             [indexing.linear_indices(self.subs, self.shape, side) for side in sides]
@@ -194,18 +194,18 @@ class sptensor(Entrywise, Multiway):
             return NotImplemented
         return sparse_operators.combine(self, ufunc, other, is_reflected)
 
-    def elemfun(self, function_handle: Callable[[Array], Any]) -> "sptensor":
+    def elemfun(self, function_handle: Callable[[Array], Any]) -> sptensor:
         """Apply a function to the column of stored values."""
         return self._with_values(
             as_array(function_handle(self.vals.copy()), "What the function gives").reshape(self.nnz)
         )
 
-    def ones(self) -> "sptensor":
+    def ones(self) -> sptensor:
         return self._holding(self.subs.copy("F"), np.ones(self.nnz), self.shape)
 
     spones = ones
 
-    def divide(self, K: Multiway, epsilon: float) -> "sptensor":
+    def divide(self, K: Multiway, epsilon: float) -> sptensor:
         """Each stored value over K's entry there, or over `epsilon` if that is larger."""
         self._require_same_shape(K, "divide")
         return self._with_values(
@@ -232,11 +232,11 @@ class sptensor(Entrywise, Multiway):
             return norms.inner(self.vals[ours, 0], other.vals[theirs, 0])
         return norms.inner(self.vals[:, 0], other._at(self.subs))
 
-    def permute(self, order: Any) -> "sptensor":
+    def permute(self, order: Any) -> sptensor:
         modes = arguments.as_permutation(order, self.ndims, "order")
         return self._of(subs=self.subs.T[modes].T, vals=self.vals.copy(), shape=self._sizes(modes))
 
-    def reshape(self, new_shape: Any, old_modes: Any = None) -> "sptensor":
+    def reshape(self, new_shape: Any, old_modes: Any = None) -> sptensor:
         """Reshape all modes, or only `old_modes`, whose successors come last."""
         modes, sizes = arguments.selected_modes(self.ndims, old_modes), arguments.as_size(new_shape)
         if math.prod(sizes) != math.prod(self._sizes(modes)):
@@ -338,7 +338,7 @@ class sptensor(Entrywise, Multiway):
         result = self._summed(self.subs, self.vals[:, 0], modes, function_handle)
         return result.double() if len(modes) == self.ndims - 1 else result
 
-    def scale(self, factor: Any, dims: Any) -> "sptensor":
+    def scale(self, factor: Any, dims: Any) -> sptensor:
         """Multiply along some modes by a vector or tensor of their shape."""
         modes = sorted(arguments.as_modes(dims, self.ndims))
         if not (isinstance(factor, sptensor) and factor.shape == self._sizes(modes)):

@@ -48,7 +48,7 @@ def read_block(subs: Array, vals: Array, block: Block) -> tuple[Array, Array]:
     return np.transpose(columns), vals[rows]
 
 
-def assign(x: "ttb.sptensor", key: Any, value: Any) -> None:
+def assign(x: ttb.sptensor, key: Any, value: Any) -> None:
     where = indexing.place_for(value, key, x.shape)
     subs = np.zeros((x.nnz, len(where.shape)), np.int64, "F")
     subs[:, : x.ndims] = x.subs

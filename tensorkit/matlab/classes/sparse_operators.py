@@ -17,7 +17,7 @@ _FILLING = np.add, np.subtract, np.logical_or, np.logical_xor
 _ON_STORED = np.multiply, np.divide, np.logical_and
 
 
-def combine(x: "ttb.sptensor", ufunc: np.ufunc, other: Any, is_reflected: bool) -> Any:
+def combine(x: ttb.sptensor, ufunc: np.ufunc, other: Any, is_reflected: bool) -> Any:
     if ufunc is np.power:
         raise TypeError("An sptensor has no power. Use elemfun, or full() first.")
     if not is_number(other):
@@ -38,7 +38,7 @@ def combine(x: "ttb.sptensor", ufunc: np.ufunc, other: Any, is_reflected: bool) 
     )
 
 
-def _of_two(x: "ttb.sptensor", ufunc: np.ufunc, y: "ttb.sptensor") -> "ttb.sptensor":
+def _of_two(x: ttb.sptensor, ufunc: np.ufunc, y: ttb.sptensor) -> ttb.sptensor:
     if ufunc is np.divide:
         above, below = x.to_tensor().data, y.to_tensor().data
         # The Toolbox stores +Inf for x / 0, whatever the sign of x.
@@ -67,25 +67,25 @@ def _of_two(x: "ttb.sptensor", ufunc: np.ufunc, y: "ttb.sptensor") -> "ttb.spten
     return ttb.sptensor._holding(*listed.without_zeros(subs, vals), x.shape)
 
 
-def shared_rows(x: "ttb.sptensor", y: "ttb.sptensor") -> tuple[Array, Array]:
+def shared_rows(x: ttb.sptensor, y: ttb.sptensor) -> tuple[Array, Array]:
     """The positions, in each, of the cells that both store."""
     order, keys = _merged(x, y)
     pairs = np.flatnonzero(keys[1:] == keys[:-1])
     return order[pairs], order[pairs + 1] - x.nnz
 
 
-def _runs(x: "ttb.sptensor", y: "ttb.sptensor") -> tuple[Array, Array]:
+def _runs(x: ttb.sptensor, y: ttb.sptensor) -> tuple[Array, Array]:
     """For each cell that either stores, its first and last position in their two lists, joined."""
     order, keys = _merged(x, y)
     differs = keys[1:] != keys[:-1]
     return order[np.append(True, differs)], order[np.append(differs, True)]
 
 
-def _merged(x: "ttb.sptensor", y: "ttb.sptensor") -> tuple[Array, Array]:
+def _merged(x: ttb.sptensor, y: ttb.sptensor) -> tuple[Array, Array]:
     return listed.sorted_order(np.concatenate([sort_keys(each.subs, x.shape) for each in (x, y)]))
 
 
-def contract(x: "ttb.sptensor", y: "ttb.sptensor", of_x: list[int], of_y: list[int]) -> Any:
+def contract(x: ttb.sptensor, y: ttb.sptensor, of_x: list[int], of_y: list[int]) -> Any:
     """`ttt`, as a product of sparse matrices that have only the rows and columns that occur."""
     from scipy.sparse import csr_array
 
@@ -107,5 +107,5 @@ def contract(x: "ttb.sptensor", y: "ttb.sptensor", of_x: list[int], of_y: list[i
     return ttb.sptensor._holding(*listed.without_zeros(subs.T, product.data), shape)
 
 
-def _keys(x: "ttb.sptensor", modes: list[int]) -> Array:
+def _keys(x: ttb.sptensor, modes: list[int]) -> Array:
     return sort_keys(x.subs.T[modes].T, x._sizes(modes)) if modes else np.zeros(x.nnz, int)

@@ -38,15 +38,15 @@ class sumtensor(Multiway):
         parts = "".join(shown(f"part[{i}]", part) for i, part in enumerate(self.parts))
         return f"sumtensor of size {size_text(self.shape)} with {len(self.parts)} parts{parts}"
 
-    def __add__(self, other: Any) -> "sumtensor":
+    def __add__(self, other: Any) -> sumtensor:
         return sumtensor([self, *(other if isinstance(other, list) else [other])])
 
     __radd__ = __add__
 
-    def __neg__(self) -> "sumtensor":
+    def __neg__(self) -> sumtensor:
         return sumtensor([-part for part in self.parts], copy=False)
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         if not self.parts:
             return ttb.tensor()
         return sum(self.parts[1:], self.parts[0].to_tensor())

@@ -64,7 +64,7 @@ class symtensor(Entrywise, Multiway):
         occurrences = sum(column[:, None] == np.arange(self.n) for column in subs.T)
         return subs, np.asarray(occurrences), symmetry.multiplicities(subs), len(subs)
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         corner = zeros(self.shape, self.val.dtype)
         corner[tuple(self._subscripts().T)] = self.val
         return holding(corner[symmetry.sorted_grid(self.shape, range(self.m))])
@@ -108,6 +108,6 @@ class symtensor(Entrywise, Multiway):
             val=calculate(ufunc, *operands[:: -1 if is_reflected else 1]), m=self.m, n=self.n
         )
 
-    def tenfun(self, function_handle: Callable[..., Any], *inputs: Any) -> "symtensor":
+    def tenfun(self, function_handle: Callable[..., Any], *inputs: Any) -> symtensor:
         val = arguments.apply_entrywise(function_handle, [self.val, *map(self._operand, inputs)])
         return self._of(val=val, m=self.m, n=self.n)

@@ -83,10 +83,10 @@ class symktensor(Multiway):
     def __tensorkit__(self) -> Any:
         return ttb.ktensor(self).__tensorkit__()
 
-    def to_tensor(self) -> "ttb.tensor":
+    def to_tensor(self) -> ttb.tensor:
         return self.full().to_tensor()
 
-    def full(self) -> "ttb.symtensor":
+    def full(self) -> ttb.symtensor:
         return ttb.symtensor(
             self._at(symmetry.distinct_subscripts(self.m, len(self.u))), self.m, len(self.u)
         )
@@ -99,24 +99,24 @@ class symktensor(Multiway):
         values = self._at(indexing.cells(subs, self.shape))
         return values if np.ndim(subs) == 2 else values.item()
 
-    def __mul__(self, other: Any) -> "symktensor":
+    def __mul__(self, other: Any) -> symktensor:
         return (
             symktensor(self.weights * other, self.u, self.m) if is_number(other) else NotImplemented
         )
 
     __rmul__ = __mul__
 
-    def __neg__(self) -> "symktensor":
+    def __neg__(self) -> symktensor:
         return self * -1
 
     def issymmetric(self) -> bool:
         return True
 
-    def permute(self, order: Any) -> "symktensor":
+    def permute(self, order: Any) -> symktensor:
         arguments.as_permutation(order, self.m, "order")
         return self.copy()
 
-    def normalize(self, weight_factor: Any = None) -> "symktensor":
+    def normalize(self, weight_factor: Any = None) -> symktensor:
         """With unit columns or, given 0 or "all", with weights of 1 and −1."""
         weights, factor = symmetric.symmetric_normalized(self.weights, self.u, self.m)
         if weight_factor not in (None, 0, "all"):
@@ -125,7 +125,7 @@ class symktensor(Multiway):
             weights, factor = np.sign(weights), factor * np.abs(weights) ** (1 / self.m)
         return symktensor(weights, factor, self.m)
 
-    def arrange(self, permutation: Any = None) -> "symktensor":
+    def arrange(self, permutation: Any = None) -> symktensor:
         """Normalized and sorted by the size of the weights, or only reordered."""
         if permutation is None:
             normalized = self.normalize()
@@ -133,7 +133,7 @@ class symktensor(Multiway):
         order = arguments.as_permutation(permutation, self.ncomponents, "permutation")
         return symktensor(self.weights[order], self.u[:, order], self.m)
 
-    def score(self, other: Multiway, **options: Any) -> tuple[float, "symktensor", bool, Array]:
+    def score(self, other: Multiway, **options: Any) -> tuple[float, symktensor, bool, Array]:
         """As `ktensor.score`."""
         score, _, is_good, order = ttb.ktensor(self).score(ttb.ktensor(other), **options)
         return score, self.normalize().arrange(order), is_good, order
@@ -141,7 +141,7 @@ class symktensor(Multiway):
     def tovec(self, nolambda: bool = False) -> Array:
         return _vector(self._table(), nolambda)
 
-    def update(self, vector: Any) -> "symktensor":
+    def update(self, vector: Any) -> symktensor:
         """A `symktensor` of this size from `tovec`'s vector, with or without weights."""
         if np.size(vector) not in (self.u.size, self.u.size + self.ncomponents):
             raise ValueError(
@@ -150,7 +150,7 @@ class symktensor(Multiway):
             )
         return symktensor(vector, self, np.size(vector) == self.u.size)
 
-    def randextract(self, count: int) -> "symktensor":
+    def randextract(self, count: int) -> symktensor:
         """Components drawn with replacement, and weighted so that the expected sum is the whole."""
         chosen = streams.stream().randint(self.ncomponents, size=as_integer(count, "count"))
         return symktensor(

@@ -16,7 +16,7 @@ from tensorkit.models import TuckerModel
 class ttensor(Factored):
     """A Tucker tensor, from a dense or sparse core and factors, or from a `TuckerModel`."""
 
-    core: "ttb.tensor | ttb.sptensor"
+    core: ttb.tensor | ttb.sptensor
 
     def __init__(self, core: Any = None, factors: Any = None, copy: bool = True) -> None:
         if factors is None and isinstance(core, ttensor):
@@ -48,20 +48,20 @@ class ttensor(Factored):
             return TuckerModel(core[:, None], [*self.factor_matrices, np.ones((1, 1), core.dtype)])
         return TuckerModel(core, self.factor_matrices)
 
-    def _with_factors(self, factors: list[Array]) -> "ttensor":
+    def _with_factors(self, factors: list[Array]) -> ttensor:
         return self._of(core=self.core.copy(), factor_matrices=factors)
 
     def norm(self) -> float:
         return self._model().norm()
 
-    def __mul__(self, other: Any) -> "ttensor":
+    def __mul__(self, other: Any) -> ttensor:
         return (
             ttensor(self.core * other, self.factor_matrices) if is_number(other) else NotImplemented
         )
 
     __rmul__ = __mul__
 
-    def permute(self, order: Any) -> "ttensor":
+    def permute(self, order: Any) -> ttensor:
         modes = arguments.as_permutation(order, self.ndims, "order")
         return self._of(
             core=self.core.permute(modes),
@@ -75,7 +75,7 @@ class ttensor(Factored):
         factors = [f.copy() for mode, f in enumerate(self.factor_matrices) if mode not in vectors]
         return self._of(core=core, factor_matrices=factors) if factors else core
 
-    def reconstruct(self, samples: Any = None, modes: Any = None) -> "ttb.tensor":
+    def reconstruct(self, samples: Any = None, modes: Any = None) -> ttb.tensor:
         """Part of the full tensor: for each mode named, some indices or a matrix to multiply by.
 
         None, or an empty list, keeps the whole mode.

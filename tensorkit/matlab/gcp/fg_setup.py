@@ -9,7 +9,7 @@ from tensorkit.matlab.gcp.handles import as_loss, lower_bound
 from tensorkit.solvers.cp.weighted import require_loss_applies
 from tensorkit.solvers.gradient.objectives import shift_of
 
-Handle = Callable[[Array, Array], Array]
+type Handle = Callable[[Array, Array], Array]
 
 
 def setup(

@@ -91,7 +91,7 @@ class SGD:
         )
 
     def _solve(
-        self, problem: Problem, printer: Printer, sampler: GCPSampler, rng: "np.random.Generator"
+        self, problem: Problem, printer: Printer, sampler: GCPSampler, rng: np.random.Generator
     ) -> tuple[Array, dict[str, Any]]:
         run, began = (
             epochs(*problem, sampler.for_data(problem.data), self._schedule(), rng),

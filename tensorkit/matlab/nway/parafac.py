@@ -108,7 +108,7 @@ def parafac(
     )
 
 
-def _first_model(x: Array, rank: int, kind: int, rng: "np.random.Generator") -> tk.CPModel | None:
+def _first_model(x: Array, rank: int, kind: int, rng: np.random.Generator) -> tk.CPModel | None:
     """None leaves it to `tk.cp`, whose own first start is direct, or else from singular vectors."""
     if kind not in (1, 2):
         return None

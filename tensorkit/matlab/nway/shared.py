@@ -48,7 +48,7 @@ class Settings(NamedTuple):
     max_iter: int
 
     @classmethod
-    def of(cls, options: Any, tol: float) -> "Settings":
+    def of(cls, options: Any, tol: float) -> Settings:
         """From the vector `Options`, in which 0 means the default."""
         given = np.ravel(options).astype(float).tolist() if is_given(options) else []
         if len(given) > 6:

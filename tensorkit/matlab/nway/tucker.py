@@ -100,7 +100,7 @@ def tucktest(X: Any, Fac: Any, Options: Any = None, ConstrF: Any = None) -> tupl
     In a sensible one, no rank is above the product of the others.
     """
     x, (tol, start, scaling, _, most) = as_dense(X, "X"), Settings.of(Options, 1e-7)
-    limits = map(min, _ranks(Fac, x.ndim), x.shape)
+    limits = map(min, _ranks(Fac, x.ndim), x.shape, strict=False)
     candidates = itertools.product(*(range(1, limit + 1) for limit in limits))
     labels = [ranks for ranks in candidates if max(ranks) ** 2 <= math.prod(ranks)]
     with warnings.catch_warnings(action="ignore", category=tk.ConvergenceWarning):

@@ -37,7 +37,7 @@ def dtld(x: Any, rank: int, *, small_mode: int | None = None) -> Decomposition[C
         raise ValueError(f"dtld takes a three-way tensor, but x has shape {data.shape}. Use cp.")
     small = data.shape.index(min(data.shape)) if small_mode is None else data.mode(small_mode)
     ranks = tuple(min(2, rank) if mode == small else rank for mode in range(3))
-    if any(map(int.__gt__, ranks, data.shape)):
+    if any(map(int.__gt__, ranks, data.shape, strict=True)):
         raise ValueError(
             f"dtld needs a shape of at least {ranks} for rank={rank}, but x has {data.shape}."
         )

@@ -90,7 +90,7 @@ def sampled_epochs(
     sampling: str,
     n_samples: int,
     epoch: int,
-    rng: "np.random.Generator",
+    rng: np.random.Generator,
 ) -> Iterator[CPModel]:
     """The model after every `epoch` sweeps. A rank as `start` asks for a sketch."""
     require_real(data, "cp_arls")
@@ -120,7 +120,7 @@ def sampled_epochs(
 
 
 def error_estimator(
-    data: CompleteData, n_cells: int, rng: "np.random.Generator"
+    data: CompleteData, n_cells: int, rng: np.random.Generator
 ) -> Callable[[CPModel], float]:
     """The relative error, judged on one fixed sample of cells."""
     kind = "stratified" if data.is_sparse else "uniform"
@@ -147,7 +147,7 @@ def best_so_far(
 
 
 def _draw(
-    factors: Sequence[Array], count: int, by_leverage: bool, rng: "np.random.Generator"
+    factors: Sequence[Array], count: int, by_leverage: bool, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     """Rows of the Khatri-Rao product: their indices, themselves, and the weight of each."""
     columns, design, chances = [], np.ones(1), np.ones(count)
@@ -166,7 +166,7 @@ def _draw(
 
 
 def _sketch(
-    fibres: "_Fibres", shape: Shape, mode: int, rank: int, count: int, rng: "np.random.Generator"
+    fibres: _Fibres, shape: Shape, mode: int, rank: int, count: int, rng: np.random.Generator
 ) -> Array:
     factor = random_matrix(rng, (shape[mode], rank), np.dtype(float))
     if mode:  # The first update finds mode 0.
@@ -179,7 +179,7 @@ def _sketch(
 
 
 class _Fibres(Protocol):
-    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+    def some(self, mode: int, count: int, rng: np.random.Generator) -> Array:
         """The cells, in the other modes, of up to `count` random fibres that are stored."""
 
     def times(self, mode: int, cells: Array, rows: Array) -> Array:
@@ -190,7 +190,7 @@ class _OfArray:
     def __init__(self, values: Array) -> None:
         self._values = values
 
-    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+    def some(self, mode: int, count: int, rng: np.random.Generator) -> Array:
         return rng.integers(
             np.delete(self._values.shape, mode), size=(count, self._values.ndim - 1)
         )
@@ -214,7 +214,7 @@ class _OfEntries:
                 (lookup, csr_array((values, places[:, 0], starts), (len(starts) - 1, size)))
             )
 
-    def some(self, mode: int, count: int, rng: "np.random.Generator") -> Array:
+    def some(self, mode: int, count: int, rng: np.random.Generator) -> Array:
         chosen = rng.integers(len(self._indices) or 1, size=min(count, len(self._indices)))
         return np.delete(self._indices[chosen], mode, axis=1)
 
@@ -227,7 +227,7 @@ class _OfEntries:
 class _Mixer:
     """Random signs and a cosine transform in each mode, which even out the fibres' importance."""
 
-    def __init__(self, shape: Sequence[int], rng: "np.random.Generator") -> None:
+    def __init__(self, shape: Sequence[int], rng: np.random.Generator) -> None:
         self._signs = [rng.choice(np.array([-1, 1], np.float32), (size, 1)) for size in shape]
 
     def mix_tensor(self, x: Array) -> Array:

@@ -31,7 +31,7 @@ class BayesianCP:
     n_sweeps: int
     n_chains: int
     is_dense: bool
-    rng: "np.random.Generator"
+    rng: np.random.Generator
     _chains: list[Predictor] = field(default_factory=list)
     _kriges: bool = False
 

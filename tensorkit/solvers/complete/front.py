@@ -87,7 +87,7 @@ def _states(data: Data, controls: Controls) -> Iterator[State[BlendModel]]:
     yield from itertools.repeat(blend.state(0.0))
 
 
-def _fits(blend: "_Blend", shape: Shape, controls: Controls) -> Iterator[State[BlendModel]]:
+def _fits(blend: _Blend, shape: Shape, controls: Controls) -> Iterator[State[BlendModel]]:
     entries = blend.entries
     # Where there are more slices than entries, each split is as costly as it is useless.
     most = _MOST_SPLITS if sum(shape) < max(len(entries.values), 1000) else 1

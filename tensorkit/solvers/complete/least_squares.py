@@ -29,7 +29,7 @@ _PATIENCE = 3
 @dataclass
 class LeastSquaresCP:
     shape: Shape
-    rng: "np.random.Generator"
+    rng: np.random.Generator
     _model: CPModel | None = None
 
     def trial(self, splits: Sequence[Split], deadline: float) -> Trial:

@@ -29,7 +29,7 @@ _PLAIN_SWEEPS = 20_000
 
 
 def methods_for(
-    shape: Shape, values: Array, budget: float, rng: "np.random.Generator"
+    shape: Shape, values: Array, budget: float, rng: np.random.Generator
 ) -> list[Method]:
     """The most promising first."""
     cells, centred = math.prod(shape), values - values.mean()

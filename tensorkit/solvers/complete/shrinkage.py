@@ -37,7 +37,9 @@ class Shrinkage:
         paths = [_path(as_grid(split.kept, self._shape), self._rate) for split in splits]
         least = math.inf
         for n_steps, estimates in enumerate(zip(*paths, strict=True), 1):
-            misses = np.concatenate([*map(_misses, estimates, (split.held for split in splits))])
+            misses = np.concatenate(
+                [*map(_misses, estimates, (split.held for split in splits), strict=True)]
+            )
             if (error := float(np.mean(misses**2))) < least:
                 least, self._n_steps = error, n_steps
                 best = Trial("reweighted trace norm", GridModel(estimates[0].copy()), misses)

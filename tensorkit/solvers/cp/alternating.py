@@ -30,7 +30,7 @@ class Misfit(Protocol):
     ) -> Array:
         """A better factor of one mode, times the weights."""
 
-    def state(self, build: "partial[CPModel]", penalty: float) -> State[CPModel]:
+    def state(self, build: partial[CPModel], penalty: float) -> State[CPModel]:
         """Of the model that `improve` completed last. `info` has "score" and "objective"."""
 
     def progress(self, before: float, after: float) -> float:
@@ -52,7 +52,7 @@ class SquaredMisfit:
         self._block = rule.improve(problem, factors[mode], weights)
         return self._block
 
-    def state(self, build: "partial[CPModel]", penalty: float) -> State[CPModel]:
+    def state(self, build: partial[CPModel], penalty: float) -> State[CPModel]:
         total, explained = self._data.squared_norm, self._last.explained(self._block)
         parts = float(np.sum(self._last.diagonals * self._block**2))
         noise = 16 * float(np.finfo(self._data.dtype).eps) * (total + parts)

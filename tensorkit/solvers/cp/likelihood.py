@@ -76,7 +76,7 @@ class LikelihoodMisfit:
         self._value = float(np.where(better, new_losses, losses).sum())
         return np.where(better[:, None], moved, block)
 
-    def state(self, build: "partial[CPModel]", penalty: float) -> State[CPModel]:
+    def state(self, build: partial[CPModel], penalty: float) -> State[CPModel]:
         data, objective = self._total.data, self._value + penalty
         model = build().scaled(1 / self._scale)
         info = {"score": self._total.score(objective), "objective": objective}

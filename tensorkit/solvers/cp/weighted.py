@@ -63,7 +63,7 @@ class WeightedLoss:
         if not loss.needs_threshold:
             self._unit = self._worth(seen, 1.0 if entry_weights is None else entry_weights)
 
-    def under(self, loss: Loss, size: float) -> "WeightedLoss":
+    def under(self, loss: Loss, size: float) -> WeightedLoss:
         """The same cells under a loss with the same domain. `size` stands in for their mean."""
         other, cells = copy(self), self.cells[0]
         other.loss, other.mean = loss, size

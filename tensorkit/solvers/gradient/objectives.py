@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Sequence
 from functools import reduce
-from typing import TypeAlias
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from tensorkit.data import Data
 from tensorkit.losses import Loss
 from tensorkit.solvers.gradient.samples import Cells
 
-Objective: TypeAlias = Callable[[Array], tuple[float, Array]]
+type Objective = Callable[[Array], tuple[float, Array]]
 # It keeps a model that has to be positive from reaching zero.
 _SHIFT = 1e-10
 # A block of this many cells stays in cache while the loss goes over it.

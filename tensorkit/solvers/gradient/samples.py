@@ -51,7 +51,7 @@ class Sampler:
     def __len__(self) -> int:
         return sum(self._counts)
 
-    def draw(self, rng: "np.random.Generator") -> Cells:
+    def draw(self, rng: np.random.Generator) -> Cells:
         n_stored, n_others = self._counts
         indices = np.empty((len(self), len(self._shape)), np.int32)
         values, weights = np.zeros(len(self)), np.empty(len(self))
@@ -75,12 +75,12 @@ class Sampler:
                 values[:] = self._read(indices)
         return Cells(indices, values, weights, n_stored * (self._kind == "semi-stratified"))
 
-    def _anywhere(self, count: int, rng: "np.random.Generator") -> Array:
+    def _anywhere(self, count: int, rng: np.random.Generator) -> Array:
         return np.transpose(
             [rng.integers(size, size=count, dtype=np.int32) for size in self._shape]
         )
 
-    def _zeros(self, count: int, rng: "np.random.Generator") -> Array:
+    def _zeros(self, count: int, rng: np.random.Generator) -> Array:
         share = 1 - len(self._values) / self._n_cells
         found, n_found = [], 0
         while n_found < count:

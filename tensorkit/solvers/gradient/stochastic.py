@@ -45,7 +45,7 @@ def epochs(
     lower: float,
     samplers: tuple[Sampler, Sampler],
     schedule: Schedule,
-    rng: "np.random.Generator",
+    rng: np.random.Generator,
 ) -> Iterator[Epoch]:
     """The start, and then each epoch. The samplers are for the loss and for its gradient."""
 

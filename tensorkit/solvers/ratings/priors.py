@@ -55,7 +55,7 @@ class ModePrior:
         trend, scatter, degrees = self._posterior(rows, squares)
         return self._prior(trend, degrees * np.linalg.inv(scatter), noise_variance)
 
-    def drawn(self, rows: Array, noise_variance: float, rng: "np.random.Generator") -> Prior:
+    def drawn(self, rows: Array, noise_variance: float, rng: np.random.Generator) -> Prior:
         trend, scatter, degrees = self._posterior(rows, (rows.T * self._seen) @ rows)
         # Bartlett's construction of a Wishart matrix.
         size = len(scatter)

@@ -1,7 +1,7 @@
 """Known entries in standard units, so that no default depends on the scale of the data."""
 
 import math
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +17,6 @@ from tensorkit.fit import Controls
 from tensorkit.fit.gauge import relative
 from tensorkit.models.factor import FactorModel
 
-ModelT = TypeVar("ModelT", bound=FactorModel)
 # Before it has seen the data, a model expects its factors to explain this part of the variance.
 _EXPECTED_SHARE = 0.25
 _LOG_RANGE = 600.0
@@ -90,7 +89,7 @@ class RatingProblem:
     def relative_error(self, squared_residual: float) -> float:
         return relative(self.data, squared_residual * self.unit**2)
 
-    def model(
+    def model[ModelT: FactorModel](
         self, kind: type[ModelT], rows: list[Array], priors: list[Prior], *rest: Any
     ) -> ModelT:
         """`rest` are the fields that `kind` adds to those of `FactorModel`."""

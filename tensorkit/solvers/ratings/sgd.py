@@ -50,7 +50,7 @@ def sgd_steps(
         yield step
 
 
-def _shuffled_blocks(fitter: RowFitter, n_classes: int, rng: "np.random.Generator") -> Groups:
+def _shuffled_blocks(fitter: RowFitter, n_classes: int, rng: np.random.Generator) -> Groups:
     """Entries in random order within blocks. Each run of `n_classes` blocks shares no class."""
     (indices, values), sizes = (
         fitter.sample.listing.whole(),

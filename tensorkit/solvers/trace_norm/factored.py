@@ -85,7 +85,7 @@ class FactoredCompletion:
                     step, _STEPS_WHILE_GROWING if 2 * n_missing > _FEWEST_NEW else _STEPS
                 )
 
-    def _resized(self, svd: Triplets, residual: "_Residual", found: Triplets) -> _Step:
+    def _resized(self, svd: Triplets, residual: _Residual, found: Triplets) -> _Step:
         """A proximal gradient step within the old and the new singular vectors."""
         room = min(self._shape) - len(svd.values)
         us = np.hstack([svd.left, found.left[:, :room]])

@@ -52,7 +52,7 @@ class Unfolding:
 
     def shrink(
         self, x: Array, found: Spectrum | Triplets, threshold: float, gently: bool = False
-    ) -> "LowRank":
+    ) -> LowRank:
         """x with each singular value s lowered by `threshold`, or gently by threshold² / s."""
         if isinstance(found, Spectrum):
             found = self._above(found, threshold, x)
