@@ -111,6 +111,9 @@ def use_everything(n, dtype):
     for method in "mu", "pdnr", "pqnr":
         yield tk.cp_apr(sparse, n, method=method, **brief).relative_error
     yield tk.cp_opt(observed, n, **brief).relative_error
+    column, starts = np.sort(sparse.indices[:, 1]), np.empty(n + 1, np.int64)
+    _kernels.sorting.find_starts(column, np.arange(40 - n, 40, dtype=np.int32), starts)
+    yield starts.sum()
     unimodal = {2: tk.constraints.Unimodal()}
     yield tk.cp(x, n, constraints=unimodal, init=positive, **brief).relative_error
     ratings = with_holes(rng, rng.uniform(1, 5, (n + 4, n + 3)), 0.8)
