@@ -14,6 +14,8 @@ from tensorkit.tensors.convert import as_dense
 _TOLERANCE, _MOST_STEPS = 1e-12, 500
 # Stopping here keeps a hole that the known entries hardly determine near its first guess.
 _FILLING_STEPS = 30
+# The threshold of the first filling falls to about 1e-5 of the norm.
+_FALL, _FALLING_STEPS = 0.9, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,11 +81,43 @@ def npls(x: Any, y: Any, rank: int) -> PLSModel:
             raise ValueError(f"{name} has no known entries: all of them are NaN or masked.")
     if not (unknown := np.isnan(x)).any():
         return _fit(x, y, rank)
-    filled = _first_guess(x, _fit(x, y, 1).x_factors[1:])
+    filled = _filled_gently(x, rank)
     for _ in range(_FILLING_STEPS):
         model = _fit(filled, y, rank)
         filled = np.where(unknown, _projected(filled, model.x_factors), x)
     return model
+
+
+def _filled_gently(x: Array, rank: int) -> Array:
+    """x, with holes filled by components that are let in one by one, as a threshold falls.
+
+    With few samples, a fit that starts at full strength explains its own first guesses.
+    """
+    unknown, unit = np.isnan(x), np.nanmax(np.abs(x)) or 1.0
+    filled = np.where(unknown, 0, x / unit)
+    for threshold in np.linalg.norm(filled) / 2 * _FALL ** np.arange(1, _FALLING_STEPS + 1):
+        model = filled
+        for mode, size in enumerate(x.shape):
+            left, right = _shrinker(np.moveaxis(filled, mode, 0).reshape(size, -1), rank, threshold)
+            model = np.moveaxis(
+                np.tensordot(left, np.tensordot(right, model, (0, mode)), 1), 0, mode
+            )
+        np.copyto(filled, model, where=unknown)
+    return np.where(unknown, filled * unit, x)
+
+
+def _shrinker(matrix: Array, rank: int, threshold: float) -> tuple[Array, Array]:
+    """Thin A and B such that A Bᵀ shrinks each singular value s of `matrix` to s − t² / s.
+
+    t is the threshold, or the first value beyond `rank` if that is larger.
+    """
+    is_wide = matrix.shape[0] <= matrix.shape[1]
+    squares, vectors = np.linalg.eigh(matrix @ matrix.T if is_wide else matrix.T @ matrix)
+    least = squares[:-rank].max(initial=threshold**2)
+    squares, vectors = squares[squares > least], vectors[:, squares > least]
+    if not is_wide:
+        vectors = matrix @ vectors / np.sqrt(squares)
+    return vectors * (1 - least / squares), vectors
 
 
 def _first_guess(x: Array, weights: list[Array]) -> Array:
