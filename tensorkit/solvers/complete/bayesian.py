@@ -15,11 +15,13 @@ from tensorkit.fit import Controls
 from tensorkit.models import BlendModel, GridModel, Predictor
 from tensorkit.solvers.complete.kriging import krige
 from tensorkit.solvers.complete.method import Trial, as_grid, part_of
-from tensorkit.solvers.ratings.gibbs import gibbs_states
-from tensorkit.solvers.ratings.priors import Precisions
+from tensorkit.solvers.ratings.gibbs import chain_states
+from tensorkit.solvers.ratings.priors import LEAST_NOISE, Precisions
 from tensorkit.solvers.ratings.problem import RatingProblem
+from tensorkit.solvers.ratings.start import guarded
 
 FEWEST_SWEEPS = 40
+_UNGUARDED = Precisions(None, None), LEAST_NOISE
 
 
 @dataclass
@@ -34,6 +36,7 @@ class BayesianCP:
     rng: np.random.Generator
     _chains: list[Predictor] = field(default_factory=list)
     _kriges: bool = False
+    _guard: tuple[Precisions, float] = _UNGUARDED
 
     def trial(self, splits: Sequence[Split], deadline: float) -> Trial:
         n_sweeps, kriged = max(self.n_sweeps // 2, FEWEST_SWEEPS), []
@@ -64,7 +67,10 @@ class BayesianCP:
         data = ObservedData(LocalListing(*entries, self.shape), squared_norm(entries.values))
         controls = Controls(0.0, n_sweeps, max(deadline - time.perf_counter(), 0.0), self.rng)
         problem = RatingProblem(data, self.rank, biases=True)
-        states = gibbs_states(problem, Precisions(None, None), controls)
+        # A guard costs more than a chain, and the chains share nearly all of their entries.
+        if self._guard == _UNGUARDED:
+            self._guard = guarded(problem, self._guard[0], controls, may_interpolate=True)
+        states = chain_states(problem, *self._guard, controls)
         state, n_done = next(states), 1
         while n_done < n_sweeps and time.perf_counter() < controls.deadline(0.8):
             state, n_done = next(states), n_done + 1

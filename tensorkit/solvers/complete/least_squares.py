@@ -41,7 +41,8 @@ class LeastSquaresCP:
             n_worse = 0 if error < least or not self._model else n_worse + 1
             if not n_worse:
                 least, self._model = error, model
-            if n_worse == _PATIENCE or rank >= most or time.perf_counter() > deadline:
+            is_exact = least < _TOL**2 * squared_norm(held.values - kept.values.mean())
+            if is_exact or n_worse == _PATIENCE or rank >= most or time.perf_counter() > deadline:
                 break
         assert self._model is not None
         models = [self.refit(split.kept, deadline) for split in splits]

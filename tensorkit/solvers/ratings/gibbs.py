@@ -25,8 +25,15 @@ _SAMPLE_BYTES, _FEWEST_SAMPLES = 300e6, 16
 def gibbs_states(
     problem: RatingProblem, given: Precisions, controls: Controls
 ) -> Iterator[State[SampledModel]]:
-    fitter, rng, n = problem.fitter(), controls.rng, problem.count
     given, floor = guarded(problem, given, controls, may_interpolate=True)
+    yield from chain_states(problem, given, floor, controls)
+
+
+def chain_states(
+    problem: RatingProblem, given: Precisions, floor: float, controls: Controls
+) -> Iterator[State[SampledModel]]:
+    """`floor` is the least noise variance."""
+    fitter, rng, n = problem.fitter(), controls.rng, problem.count
     learners = [ModePrior(problem, fitter, mode, given.prior) for mode in range(problem.order)]
     rows, noise = warm_start(problem, fitter, controls)
     kept = _kept_sweeps(controls.max_iter, sum(matrix.nbytes for matrix in rows))

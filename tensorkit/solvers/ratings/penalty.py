@@ -43,8 +43,11 @@ def usual_penalty(problem: RatingProblem) -> float:
     return 2 * weight * sum(map(math.sqrt, counts)) / problem.order
 
 
-def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
-    """Walk down from the usual penalty, each fit starting from the last; or else up."""
+def choose_penalty(problem: RatingProblem, controls: Controls, enough: float = 0.0) -> Choice:
+    """Walk down from the usual penalty, each fit starting from the last; or else up.
+
+    The walk ends early once less than `enough` is unexplained.
+    """
     usual = usual_penalty(problem)
     parts = listed_folds(problem.entries, controls.rng, _ENOUGH_HELD, _MOST_SPLITS)
     if not parts:
@@ -62,6 +65,8 @@ def choose_penalty(problem: RatingProblem, controls: Controls) -> Choice:
     for downwards in True, False:
         last, misses = first, 0
         while misses < _PATIENCE and time.perf_counter() < controls.deadline(0.6):
+            if best.unexplained < enough:
+                return best
             # The best penalty falls with the noise, which lets exact data get there in few steps.
             lower = min(last.penalty / _RATIO, 2 * usual * math.sqrt(last.held_out_error))
             penalty = max(lower, _LEAST_PENALTY) if downwards else last.penalty * _RATIO

@@ -56,6 +56,8 @@ class ModePrior:
         return self._prior(trend, degrees * np.linalg.inv(scatter), noise_variance)
 
     def drawn(self, rows: Array, noise_variance: float, rng: np.random.Generator) -> Prior:
+        if not self._learned.size:
+            return Prior(self._given * noise_variance, np.zeros((2, self._width)), self._span)
         trend, scatter, degrees = self._posterior(rows, (rows.T * self._seen) @ rows)
         # Bartlett's construction of a Wishart matrix.
         size = len(scatter)

@@ -55,7 +55,7 @@ def guarded(
     )
     if given.noise or not (is_few or is_wild):
         return given, LEAST_NOISE
-    choice = choose_penalty(problem, controls)
+    choice = choose_penalty(problem, controls, enough=0.0 if is_few else _MOSTLY)
     if is_wild and choice.unexplained > _MOSTLY and not given.prior:
         noise = min(choice.unexplained, 1.0)
         return Precisions(1 / noise, choice.penalty / noise), LEAST_NOISE
