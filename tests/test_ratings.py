@@ -8,7 +8,15 @@ import pytest
 import scipy.sparse
 
 import tensorkit as tk
-from tests.helpers import assert_close, cp_dense, error_on_known, normal, random_cp, with_holes
+from tests.helpers import (
+    assert_close,
+    cp_dense,
+    error_on_known,
+    normal,
+    peak_bytes,
+    random_cp,
+    with_holes,
+)
 
 FACTOR_FITS = {
     "als": partial(tk.matrix_factorization, rng=0),
@@ -246,6 +254,18 @@ def test_a_sparse_tensors_zeros_are_known():
     )
     with pytest.raises(MemoryError, match="svd or cp_als"):
         tk.pmf(tk.SparseTensor([[0, 0]], [1], (10**6, 10**6)), 1)
+
+
+@pytest.mark.parametrize("name", ["pmf", "matrix_factorization", "em_svd", "grouplens", "complete"])
+def test_the_zeros_of_a_large_sparse_tensor_are_never_listed(name):
+    x = tk.SparseTensor([[0, 0], [5, 7]], [1, 2], (3000, 3000))
+    rank = [1] * (name not in ("grouplens", "complete"))
+
+    def refused():
+        with pytest.raises(MemoryError, match=rf"{name} would list .*ObservedTensor"):
+            getattr(tk, name)(x, *rank)
+
+    assert peak_bytes(refused) < 3000 * 3000
 
 
 @pytest.mark.parametrize(

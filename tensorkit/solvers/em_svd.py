@@ -18,6 +18,7 @@ from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.fit.gauge import relative
 from tensorkit.models import CPModel
+from tensorkit.solvers.ratings.arguments import require_listable
 
 # Each SVD starts from the last, so a few steps are enough.
 _EFFORT = Effort(tolerance=1e-6, most_steps=10)
@@ -73,6 +74,7 @@ def em_svd(
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_real_data(x, "em_svd")
     rank = as_matrix_rank(rank, data.shape, "em_svd", "hooi")
+    require_listable(data, "em_svd")
     options = {"rank": rank, "early_stopping": bool(early_stopping), **controls.options}
     stops_early = bool(early_stopping and controls.tol and data.n_unknown)
     return run("em_svd", data, _states(data, rank, stops_early, controls), controls, options)

@@ -9,6 +9,7 @@ from tensorkit.data import Data, as_ratings
 from tensorkit.fit import Controls, Decomposition, State, run
 from tensorkit.fit.gauge import relative
 from tensorkit.models import NeighbourModel
+from tensorkit.solvers.ratings.arguments import require_listable
 
 
 def grouplens(
@@ -48,6 +49,7 @@ def grouplens(
     shrinkage = as_nonnegative(shrinkage, "shrinkage")
     data = as_ratings(x, "grouplens")
     require_matrix(data.shape, "grouplens", "pmf")
+    require_listable(data, "grouplens")
     indices, values = data.entries()
     model = NeighbourModel(indices, values.copy(), data.shape, mode, k, shrinkage)
     options, controls = {"by": by, "k": k, "shrinkage": shrinkage}, Controls(tol=1.0, max_iter=1)

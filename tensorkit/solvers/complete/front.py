@@ -16,6 +16,7 @@ from tensorkit.fit.gauge import relative
 from tensorkit.models import BlendModel, CPModel, GridModel, Predictor
 from tensorkit.solvers.complete.method import Trial, part_of
 from tensorkit.solvers.complete.plan import methods_for
+from tensorkit.solvers.ratings.arguments import require_listable
 
 # Nominal seconds for one fit, and the number of fits that `max_time` has to cover.
 _BUDGET, _FITS = 2.5, 8
@@ -71,6 +72,7 @@ def complete(
     """
     controls = Controls(tol, max_iter, max_time, rng, callback, progress)
     data = as_ratings(x, "complete")
+    require_listable(data, "complete")
     return run("complete", data, _states(data, controls), controls, controls.options)
 
 

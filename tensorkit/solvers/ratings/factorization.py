@@ -13,6 +13,7 @@ from tensorkit.data import as_ratings
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import FactorModel
+from tensorkit.solvers.ratings.arguments import require_listable
 from tensorkit.solvers.ratings.penalty import choose_penalty
 from tensorkit.solvers.ratings.problem import RatingProblem
 from tensorkit.solvers.ratings.ridge import als_steps, canonical
@@ -73,6 +74,7 @@ def matrix_factorization(
     penalty = None if penalty is None else as_nonnegative(penalty, "penalty")
     controls = Controls(tol, max_iter, max_time, rng, callback, progress, as_checkpoint(checkpoint))
     data = as_ratings(x, "matrix_factorization" + " by SGD" * by_sgd, not by_sgd)
+    require_listable(data, "matrix_factorization")
     if by_sgd and checkpoint:
         raise ValueError("method='sgd' keeps no checkpoint. Use method='als'.")
     if by_sgd:

@@ -13,6 +13,7 @@ from tensorkit.data import as_ratings
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
 from tensorkit.io.checkpoint import as_checkpoint
 from tensorkit.models import FactorModel, GaussianModel
+from tensorkit.solvers.ratings.arguments import require_listable
 from tensorkit.solvers.ratings.factorization import penalised_states
 from tensorkit.solvers.ratings.gibbs import gibbs_states
 from tensorkit.solvers.ratings.priors import LEAST_NOISE, Precisions
@@ -92,6 +93,7 @@ def pmf(
     if is_sampled and checkpoint:
         raise ValueError("inference='gibbs' keeps no checkpoint. Use 'variational'.")
     data = as_ratings(x, "pmf" + " by Gibbs sampling" * is_sampled, not is_sampled)
+    require_listable(data, "pmf")
     problem = RatingProblem(data, rank, biases, with_moments=not is_sampled)
     given = Precisions(
         noise and _in_range(problem.converted(noise, 2)),
