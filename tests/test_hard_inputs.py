@@ -88,7 +88,7 @@ def test_degenerate_data_is_fitted(solve, x, rank):
     assert_close(fitted, x.to_dense() if hasattr(x, "to_dense") else np.asarray(x, float), 1e-3)
 
 
-@each(SOLVERS, but=["huber cp"])
+@each(SOLVERS)
 def test_extreme_scales(solve):
     has_a_range = getattr(solve, "keywords", {}).get("loss") and solve.func is tk.cp
     powers = [-60, -9, 45] if has_a_range else [-310, -200, -20, -9, 20, 45, 200]
@@ -108,13 +108,14 @@ def test_the_stochastic_rate_suits_any_scale():
 def test_cp_opt_reports_its_objective_in_the_units_of_x(loss):
     x = with_holes(np.random.default_rng(0), 500 * LOW, 0.9)
     result = brief(tk.cp_opt, x, loss=loss)
-    losses = result.options["loss"].value(x, result.to_dense())
+    used = tk.losses.Huber(result.info["threshold"]) if loss == "huber" else result.loss
+    losses = used.value(x, result.to_dense())
     assert result.info["objective"] == pytest.approx(np.nansum(losses), rel=1e-5)
 
 
 def test_cp_opt_refuses_a_scale_that_it_cannot_undo():
     with pytest.raises(ValueError, match=r"Huber.*Rescale x"):
-        tk.cp_opt(LOW * 1e-20, 2, "huber")
+        tk.cp_opt(LOW * 1e-20, 2, tk.losses.Huber(1e-21))
 
 
 @each(SOLVERS | {"eigenpair": lambda x, _, rng: tk.eigenpair(x)})
@@ -265,6 +266,15 @@ def test_npls_with_holes_in_few_samples():
     factors = [rng.random((size, 2)) for size in (28, 7, 8)]
     x, y = with_holes(rng, cp_dense([1, 1], factors), 0.8), factors[0] @ [1, -2]
     assert_close(tk.npls(x[:8], y[:8], 2).predict(x[8:]), y[8:], 0.05)
+
+
+@pytest.mark.parametrize("seed", range(14))
+def test_npls_with_holes_in_four_samples(seed):
+    rng = np.random.default_rng(seed)
+    draw = rng.random if seed % 2 else rng.standard_normal
+    factors = [draw((size, 2)) for size in (24, 6, 5)]
+    x, y = cp_dense([1, 1], factors), factors[0] @ [3, -1]
+    assert_close(tk.npls(with_holes(rng, x[:4], 0.8), y[:4], 2).predict(x[4:]), y[4:], 0.02)
 
 
 def test_npls_on_awkward_input():

@@ -59,7 +59,58 @@ def test_a_change_of_units_follows_the_degree(loss):
     logs = loss.log_coefficient(x.sum(), x.size) * np.log(7)
     expected = 7**loss.degree * (loss.value(x, m).sum() + logs)
     assert loss.value(7 * x, 7 * m).sum() == pytest.approx(expected)
-    assert_close(tk.cp_opt(1e-20 * m, 2, loss, rng=0).to_dense() * 1e20, m, 1e-2)
+    # The value that suits an entry best need not be the entry: Rayleigh's is √π / 2 of it.
+    ratios = np.linspace(0.5, 2, 1501)
+    best = m * ratios[loss.value(np.ones(1), ratios).argmin()]
+    assert_close(tk.cp_opt(1e-20 * m, 2, loss, rng=0).to_dense() * 1e20, best, 1e-2)
+
+
+def with_outliers(size, seed=0, known=1.0):
+    """Noise of 0.01, and 3 % of the entries off by `size`."""
+    rng = np.random.default_rng(seed)
+    truth = cp_dense(np.ones(3), [rng.random((length, 3)) for length in (20, 14, 12)])
+    x = truth + 0.01 * rng.standard_normal(truth.shape) + size * (rng.random(truth.shape) < 0.03)
+    return with_holes(rng, x, known), truth
+
+
+both_solvers = pytest.mark.parametrize("solve", [tk.cp, tk.cp_opt])
+
+
+@both_solvers
+@pytest.mark.parametrize("size", [0, 30, 1e30])
+def test_huber_resists_outliers_of_any_size_and_finds_the_noise(solve, size):
+    x, truth = with_outliers(size)
+    result = solve(x, 3, "huber", rng=0)
+    assert tk.norm(result.to_dense() - truth) < 0.006 * tk.norm(truth)
+    assert result.info["threshold"] == pytest.approx(1.345 * 0.01, rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_huber_resists_outliers_among_holes(seed):
+    x, truth = with_outliers(30, seed, known=0.4)
+    assert tk.norm(tk.cp(x, 3, "huber", rng=0).to_dense() - truth) < 0.02 * tk.norm(truth)
+
+
+@both_solvers
+def test_huber_scales_with_the_data(solve):
+    x = with_outliers(30)[0]
+    plain = solve(x, 3, "huber", rng=0)
+    for scale in 1e-30, 1e30:
+        scaled = solve(scale * x, 3, "huber", rng=0)
+        assert_close(scaled.to_dense() / scale, plain.to_dense(), 1e-4)
+        assert scaled.info["threshold"] / scale == pytest.approx(plain.info["threshold"])
+
+
+@both_solvers
+def test_a_saved_huber_fit_repeats_and_projects(solve, tmp_path):
+    x, truth = with_outliers(1e6)
+    result = solve(x, 3, "huber", rng=0)
+    tk.save(tmp_path / "fit.npz", result)
+    loaded = tk.load(tmp_path / "fit.npz")
+    assert loaded.info["threshold"] == result.info["threshold"]
+    assert np.array_equal(solve(x, **loaded.options).to_dense(), result.to_dense())
+    scores = tk.project(loaded, x[:1])
+    assert_close(cp_dense(np.ones(3), [scores, *loaded.model.factors[1:]]), truth[:1], 0.02)
 
 
 def test_a_subclass_with_its_own_formula_is_fitted_by_that_formula():

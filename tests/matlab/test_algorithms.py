@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tensorkit.matlab as ttb
+from tensorkit.losses import Huber
 from tensorkit.matlab.create_problem import CPProblem, MissingData, TuckerProblem, create_problem
 from tensorkit.matlab.gcp.fg_setup import setup
 from tensorkit.matlab.gcp.handles import Objectives
@@ -241,6 +242,7 @@ def test_printing_follows_printitn(capsys):
         (lambda X: ttb.cp_wopt(X, X > 0, 2, opt_options={"StopTol": 1}), "StopTol"),
         (lambda X: ttb.gcp_opt(X, 2, type="normal", rate=0.1), "rate"),
         (lambda X: ttb.gcp_opt(X, 2, type="huber"), "parameter"),
+        (lambda X: ttb.gcp_opt(X, 2, type=Huber()), "parameter"),
         (lambda X: ttb.gcp_opt(X, 2, type="binary"), "0 and 1"),
         (lambda X: ttb.cp_sym(X, 2), "symmetric"),
         (lambda X: ttb.ttm(X, [np.eye(3)] * 3, -1), "exclude_dims"),

@@ -46,6 +46,8 @@ _WITH_PARAMETER = "huber", "negative_binomial", "beta"
 def as_loss(objective: Any, parameter: float | None = None) -> losses.Loss:
     """From an `Objectives`, a name such as "count" or "huber (0.25)", or a `tk.losses.Loss`."""
     if isinstance(objective, losses.Loss):
+        if objective.needs_threshold:
+            raise ValueError("The loss huber takes a parameter, as in Huber(0.5).")
         return objective
     text = objective.name if isinstance(objective, Enum) else str(objective)
     parts = re.fullmatch(r"\s*([\w-]+)\s*(?:\(\s*([-+.\de]+)\s*\))?\s*", text.lower())

@@ -1,20 +1,21 @@
 """Huber's threshold, from the residuals of a fit that outliers do not sway.
 
-As in MM-estimation, the start and the scale are chosen by a criterion that is bounded. Huber's loss
-is not: it would rather spend a component on one entry, if that entry is large enough.
+As in MM-estimation, the start and the scale come from a loss that gives up on large misses. Huber's
+does not: from a poor start, it would rather spend a component on one entry that is large enough.
 """
 
 import time
 from collections.abc import Sequence
-from itertools import islice
+from dataclasses import dataclass
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from tensorkit._types import Array
-from tensorkit.constraints import Constraint
+from tensorkit.constraints import Constraint, Fixed
 from tensorkit.fit import Controls
-from tensorkit.losses import Huber
+from tensorkit.losses import Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.constrained import ConstrainedRuns
 from tensorkit.solvers.cp.weighted import WeightedLoss
@@ -22,6 +23,8 @@ from tensorkit.solvers.cp.weighted import WeightedLoss
 # 1.345 standard deviations keep 95 % of the efficiency of least squares on Gaussian noise, whose
 # median miss is 0.6745 of one.
 _MEDIANS = 1.345 / 0.6745
+# The width of Cauchy's loss, in thresholds, that is about as efficient.
+_WIDTH = 2
 # Exact data would take the threshold to zero. It stays above this part of the typical entry.
 _LEAST = 1e-6
 _SWEEPS, _MOST_STAGES = 6, 40
@@ -38,6 +41,23 @@ class RobustFit(NamedTuple):
     size: float
     """Of a typical entry."""
     n_starts: int = 1
+
+
+@dataclass(frozen=True)
+class _Cauchy(Loss):
+    """Like a square up to a miss of about `width`. The pull of a larger one fades to nothing."""
+
+    width: float
+    is_distance = True
+
+    def value(self, x: Array, m: Array) -> Array:
+        return self.width**2 * np.log1p(((m - x) / self.width) ** 2)
+
+    def gradient(self, x: Array, m: Array) -> Array:
+        return (m - x) * self.curvature(x, m)
+
+    def curvature(self, x: Array, m: Array) -> Array:
+        return 2 / (1 + ((m - x) / self.width) ** 2)
 
 
 def threshold_for(misses: Array, n_parameters: int = 0) -> float:
@@ -62,7 +82,9 @@ def robust_fit(
     data, cells, deadline = total.data, total.cells[0], controls.deadline(0.6)
     # A background of zeros, which any model matches, says nothing of the noise.
     counted = (cells.values != 0) & (True if cells.weights is None else cells.weights > 0)
-    values, n_parameters = cells.values[counted], rank * (sum(data.shape) - len(data.shape) + 1)
+    is_free = [not any(isinstance(c, Fixed) for c in chosen) for chosen in constraints]
+    n_parameters = rank * (1 + sum(length - 1 for length in compress(data.shape, is_free)))
+    values = cells.values[counted]
     size = typical_size(values)
 
     def misses_of(model: CPModel) -> Array:
@@ -73,7 +95,7 @@ def robust_fit(
         misses = misses_of(model) if model else values
         threshold = max(threshold_for(misses, n_parameters * bool(model)), _LEAST * size)
         for _ in range(_MOST_STAGES):
-            stage = total.under(Huber(threshold), size)
+            stage = total.under(_Cauchy(_WIDTH * threshold), size)
             run = next(iter(ConstrainedRuns(data, rank, model, constraints, stage, controls)))
             model = next(islice(run, _SWEEPS - 1, None)).build().scaled(data.scale)
             before, misses = misses, misses_of(model)

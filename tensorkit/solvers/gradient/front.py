@@ -10,11 +10,9 @@ from typing import Any, Literal
 import numpy as np
 
 from tensorkit._checks import as_choice, as_integer, as_positive
-from tensorkit._threads import serial_blas
 from tensorkit._types import Array, RngLike
 from tensorkit.data import Data, as_real_data
 from tensorkit.fit import Callback, Controls, Decomposition, State, run
-from tensorkit.fit.loop import States
 from tensorkit.losses import Gaussian, Huber, Loss
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp.arguments import as_loss
@@ -57,7 +55,7 @@ def cp_opt(
     x : array, SparseTensor or ObservedTensor
     rank : int
     loss : str or Loss
-        As in `cp`. To choose Huber's threshold takes a fit by `cp`, which is then the start.
+        As in `cp`. The fit that chooses Huber's threshold is also the start.
     method : "lbfgsb", "adam", "sgd" or "adagrad"
         The last three work on samples, and an iteration is 1,000 steps. One that raises the loss
         is undone and the rate cut to a tenth; the second such ends the run.
@@ -89,8 +87,22 @@ def cp_opt(
         "rate": rate,
         "init": start,
     }
-    lower = 0.0 if loss.needs_positive_model else -math.inf
-    diagnose, info = partial(divergence_under, loss), {}
+    states = partial(_descend, data, rank, loss, start, method, rate, controls)
+    diagnose = partial(divergence_under, loss)
+    return run("cp_opt", data, states, controls, options | controls.options, diagnose)
+
+
+def _descend(
+    data: Data,
+    rank: int,
+    loss: Loss,
+    start: str | CPModel,
+    method: str,
+    rate: float,
+    controls: Controls,
+    add: Callable[[State[CPModel]], bool],
+) -> None:
+    info = {}
     if loss.needs_threshold:
         start, threshold, size = _robust_start(data, rank, start, method != "lbfgsb", controls)
         working, info = copy(data), {"threshold": threshold}
@@ -104,15 +116,14 @@ def cp_opt(
         model = start.astype(np.dtype(float)).scaled(working.scale / data.scale)
     else:
         model = random_start(working, rank, loss, controls.rng.random)
+    lower = 0.0 if loss.needs_positive_model else -math.inf
     table = np.maximum(balanced_table(model), lower)
     state = partial(_state, working, objective_of, info)
-    states: States[CPModel]
     if method == "lbfgsb":
-        objective = summed_loss(working, loss)
-        states = partial(minimize_within_run, objective, table, lower, state)
+        minimize_within_run(summed_loss(working, loss), table, lower, state, add)
     else:
-        states = _stochastic(working, loss, table, lower, Schedule(method, rate), controls, state)
-    return run("cp_opt", data, states, controls, options | controls.options, diagnose)
+        schedule = Schedule(method, rate)
+        all(map(add, _stochastic(working, loss, table, lower, schedule, controls, state)))
 
 
 def _robust_start(
@@ -125,8 +136,7 @@ def _robust_start(
         return init, threshold_for(values[values != 0]) or 1.0, typical_size(values[values != 0])
     given = init if isinstance(init, CPModel) else None
     total, free = WeightedLoss(data, Huber(), None), [()] * len(data.shape)
-    with serial_blas:
-        return robust_fit(total, rank, free, given, 1 if given else _ROBUST_STARTS, controls)[:3]
+    return robust_fit(total, rank, free, given, 1 if given else _ROBUST_STARTS, controls)[:3]
 
 
 def _well_scaled(data: Data, loss: Loss) -> Data:
