@@ -52,6 +52,8 @@ class Loss(ABC):
     """If so, normal equations give the best factor."""
     has_multiplicative_updates: ClassVar[bool] = False
     """Whether those of Chi and Kolda (2012) lower it."""
+    resists_outliers: ClassVar[bool] = False
+    """If so, `cp` takes a start that outliers do not sway."""
 
     def __init_subclass__(cls) -> None:
         # These shortcuts hold for one formula, so a subclass with another must claim them anew.
@@ -157,7 +159,7 @@ class Huber(Loss):
     """
 
     threshold: float | None = None
-    is_distance = True
+    is_distance = resists_outliers = True
 
     def __post_init__(self) -> None:
         if self.threshold is not None:

@@ -85,6 +85,13 @@ def test_huber_resists_outliers_of_any_size_and_finds_the_noise(solve, size):
     assert result.info["threshold"] == pytest.approx(1.345 * 0.01, rel=0.15)
 
 
+@pytest.mark.parametrize("size", [30, 1e30])
+def test_huber_at_a_given_threshold_resists_outliers_too(size):
+    x, truth = with_outliers(size)
+    result = tk.cp(x, 3, losses.Huber(0.02), rng=0)
+    assert tk.norm(result.to_dense() - truth) < 0.006 * tk.norm(truth)
+
+
 @pytest.mark.parametrize("seed", range(4))
 def test_huber_resists_outliers_among_holes(seed):
     x, truth = with_outliers(30, seed, known=0.4)

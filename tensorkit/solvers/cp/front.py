@@ -125,7 +125,7 @@ def cp(
         raise TypeError("x is complex, but constraints, weights and other losses need real data.")
     else:
         total = None if is_least_squares else WeightedLoss(data, loss, weights)
-        if total and loss.needs_threshold:
+        if total and (loss.needs_threshold or (loss.resists_outliers and not init)):
             states = _robust_states(total, rank, by_mode, init, n_starts, search, controls)
         else:
             runs_from = partial(
@@ -181,17 +181,18 @@ def _robust_states(
     search: Search,
     controls: Controls,
 ) -> Iterator[State[CPModel]]:
-    """One run under Huber's loss, from the fit that chose its threshold."""
+    """One run, from a fit that outliers do not sway, which may also choose the threshold."""
     if controls.memory:
         threshold, size, n_starts = controls.memory["robust"]
     else:
         init, threshold, size, n_starts = robust_fit(total, rank, by_mode, init, n_starts, controls)
-    data, total = total.data, total.under(Huber(threshold), size)
+    chosen = {"threshold": threshold} if total.loss.needs_threshold else {}
+    data, total = total.data, total.under(Huber(threshold) if chosen else total.loss, size)
     runs_from = partial(
         ConstrainedRuns, data, rank, constraints=by_mode, total=total, controls=controls
     )
     for state in _states(data, runs_from, init, 1, search, controls):
-        state.info = {**(state.info or {}), "n_starts": n_starts, "threshold": threshold}
+        state.info = {**(state.info or {}), "n_starts": n_starts, **chosen}
         if state.memory:
             state.memory["robust"] = threshold, size, n_starts
         yield state
