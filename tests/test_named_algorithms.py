@@ -119,3 +119,10 @@ def test_a_model_is_data_too(dtype, scale):
 def test_a_model_too_large_to_form_is_fitted():
     model = tk.CPModel(*random_cp(np.random.default_rng(0), (20_000,) * 3, 3))
     assert tk.factor_match_score(tk.cp(tk.hosvd(model, 3).model, 3, rng=0), model) > 1 - 1e-9
+
+
+def test_eigenpair_finds_the_largest_of_many_local_maxima():
+    """With orthonormal components, each is a local maximum, and its weight is the value."""
+    basis = np.linalg.qr(np.random.default_rng(0).standard_normal((12, 12)))[0]
+    x = np.einsum("r,ir,jr,kr->ijk", np.linspace(1.8, 2, 12), basis, basis, basis)
+    assert [tk.eigenpair(x, rng=seed).value for seed in range(8)] == pytest.approx([2] * 8)

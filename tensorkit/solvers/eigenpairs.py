@@ -13,6 +13,9 @@ from tensorkit._types import Array, RngLike
 from tensorkit.fit import ConvergenceWarning
 from tensorkit.solvers.symmetric import as_symmetric
 
+# Starts are compared once their steps are this short, when λ is good to about its square.
+_ROUGH = 1e-3
+
 
 class Eigenpair(NamedTuple):
     value: Any
@@ -23,7 +26,7 @@ def eigenpair(
     x: Any,
     *,
     largest: bool = True,
-    n_starts: int = 10,
+    n_starts: int = 64,
     tol: float = 1e-12,
     max_iter: int = 10_000,
     rng: RngLike = None,
@@ -31,7 +34,7 @@ def eigenpair(
     """A value λ and a unit vector v such that x times v in all modes but one is λv.
 
     From each of `n_starts` random starts, it climbs to a local maximum of λ or, if not `largest`,
-    down to a local minimum, until v moves by less than `tol`. It gives the best of these.
+    down to a local minimum. The best climb goes on until v moves by less than `tol`.
 
     Examples
     --------
@@ -44,8 +47,9 @@ def eigenpair(
     unit, direction = data.squared_norm**0.5 or 1.0, 1 if largest else -1
     a = np.divide(data.to_dense(), unit, dtype=float)
     starts = np.random.default_rng(as_seed(rng)).standard_normal((n_starts, len(a)))
-    climbs = (_climb(a, start, direction, tol, max_iter) for start in starts)
-    pair, converged = max(climbs, key=lambda climb: direction * climb[0].value)
+    climbs = (_climb(a, start, direction, max(tol, _ROUGH), max_iter)[0] for start in starts)
+    best = max(climbs, key=lambda pair: direction * pair.value)
+    pair, converged = _climb(a, best.vector, direction, tol, max_iter)
     if tol and not converged:
         warnings.warn(f"eigenpair reached max_iter={max_iter}.", ConvergenceWarning, 2)
     return Eigenpair(float(pair.value) * unit * data.scale, pair.vector.astype(data.dtype))
