@@ -114,10 +114,16 @@ def test_a_saved_huber_fit_repeats_and_projects(solve, tmp_path):
     result = solve(x, 3, "huber", rng=0)
     tk.save(tmp_path / "fit.npz", result)
     loaded = tk.load(tmp_path / "fit.npz")
-    assert loaded.info["threshold"] == result.info["threshold"]
+    assert loaded.loss == losses.Huber(result.info["threshold"])
     assert np.array_equal(solve(x, **loaded.options).to_dense(), result.to_dense())
     scores = tk.project(loaded, x[:1])
     assert_close(cp_dense(np.ones(3), [scores, *loaded.model.factors[1:]]), truth[:1], 0.02)
+
+
+@pytest.mark.parametrize("size", [30, 1e30])
+def test_outliers_do_not_hide_the_rank(size):
+    selection = tk.select_rank(with_outliers(size)[0], [2, 3, 4], loss="huber", rng=0)
+    assert selection.rank == 3
 
 
 def test_a_subclass_with_its_own_formula_is_fitted_by_that_formula():

@@ -8,7 +8,7 @@ import numpy as np
 from tensorkit._arrays.norms import divide, unit_scale
 from tensorkit._entries.holdout import Entries, folds
 from tensorkit._types import Array
-from tensorkit.losses import Loss
+from tensorkit.losses import Huber, Loss
 from tensorkit.models import CPModel
 from tensorkit.tensors import EntryTensor, ObservedTensor, SparseTensor
 
@@ -35,6 +35,9 @@ class Trial(NamedTuple):
             listed = np.abs(divide(model.predict(self.kept.indices), unit)) ** 2
             at_zeros = (model.norm() / unit) ** 2 - listed.sum() - np.sum(np.abs(fitted) ** 2)
             misses += self.hidden_zeros * max(at_zeros, 0) / len(misses)
+        if isinstance(loss, Huber) and values.any():
+            # Outliers would set the scale.
+            values = np.minimum(np.abs(values), np.quantile(np.abs(values[values != 0]), 0.75))
         return misses / (np.sum(np.abs(values) ** 2, dtype=float) or 1)
 
 

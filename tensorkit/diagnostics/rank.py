@@ -18,7 +18,7 @@ from tensorkit.diagnostics.held_out import trials
 from tensorkit.diagnostics.matching import factor_match_score
 from tensorkit.fit import ConvergenceWarning, Decomposition
 from tensorkit.fit.progress import ProgressBar
-from tensorkit.losses import Gaussian
+from tensorkit.losses import Gaussian, Huber
 from tensorkit.models import CPModel
 from tensorkit.solvers.cp import cp
 from tensorkit.solvers.cp.arguments import as_loss
@@ -33,6 +33,8 @@ _SIGNIFICANT, _ROUNDING = 1.5, 1e-5
 _CONSISTENT, _STABLE = 50, 0.9
 # A component that leaves at most this part of the held-out error is real, whatever else it does.
 _DECISIVE = 0.6
+# An entry is an outlier if every rank misses it by this many times the best rank's median miss.
+_OUTLYING = 10
 _LARGEST_CORE = 1 << 22
 _COLUMNS = "rank", "error", "held-out error", "core consistency", "stability", ""
 
@@ -141,6 +143,9 @@ def select_rank(
             results[rank] = min(fits, key=lambda fit: fit.info["objective"])
             stability.append(_agreement([partial[0], *(fit.model for fit in fits)]))
             bar.update(len(results), results[rank].relative_error)
+    if isinstance(loss, Huber):
+        is_sound = np.min(misses, axis=0) <= _OUTLYING**2 * np.median(misses, axis=1).min()
+        misses = [each[is_sound] for each in misses]
     is_plain = isinstance(loss, Gaussian)
     sound = np.array([_consistency(data, f) if is_plain else math.nan for f in results.values()])
     choice, reason = _choose(tried, misses, sound, np.array(stability))

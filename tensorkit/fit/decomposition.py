@@ -16,7 +16,7 @@ from tensorkit._types import Array
 from tensorkit.data.elsewhere import imputed, lazy_entries
 from tensorkit.data.home import Home
 from tensorkit.fit.ranking import best_first, known_along
-from tensorkit.losses import Gaussian, Loss, Poisson
+from tensorkit.losses import Gaussian, Huber, Loss, Poisson
 from tensorkit.models import NewSlices, Predictor
 from tensorkit.tensors import EntryTensor, Labels, SparseTensor
 from tensorkit.tensors.align import Aligned, aligned_tensor
@@ -102,7 +102,7 @@ class Decomposition[ModelT: Predictor]:
     def loss(self) -> Loss:
         """What was minimised. Its `mean` turns the model's entries into expected ones."""
         if isinstance(loss := self.options.get("loss"), Loss):
-            return loss
+            return Huber(self.info.get("threshold")) if loss.needs_threshold else loss
         return Poisson() if self.method == "cp_apr" else Gaussian()
 
     def summary(self) -> dict[str, Any]:
