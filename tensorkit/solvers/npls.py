@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tensorkit._arrays.products import khatri_rao
+from tensorkit._arrays.products import contract_vectors, khatri_rao
+from tensorkit._arrays.subspace import leading_subspace
 from tensorkit._checks import as_integer
 from tensorkit._types import Array
 from tensorkit.models.base import phases
@@ -204,14 +205,15 @@ def _most_covariant(x: _Rows, y: _Rows) -> tuple[list[Array], list[Array]]:
 def _rank_one(z: Array) -> list[Array]:
     """Unit vectors whose outer product is a positive multiple of z's best rank-one fit."""
     z = _ratio(z, np.abs(z).max())
-    unfoldings = [np.moveaxis(z, mode, 0).reshape(size, -1) for mode, size in enumerate(z.shape)]
-    vectors = [np.linalg.svd(matrix, full_matrices=False)[0][:, :1] for matrix in unfoldings]
-    vectors = [vector * phases(vector) for vector in vectors]
+    if z.ndim == 1:
+        return [z / np.linalg.norm(z) if z.any() else np.eye(len(z), 1)[:, 0]]
+    bases = (leading_subspace(z, mode, rank=1).basis for mode in range(z.ndim))
+    vectors = [(basis * phases(basis))[:, 0] for basis in bases]
     for _ in range(_MOST_STEPS):
         before = vectors[0]
-        for mode, matrix in enumerate(unfoldings):
-            image = matrix @ khatri_rao([np.ones((1, 1)), *vectors[:mode], *vectors[mode + 1 :]])
+        for mode in range(z.ndim):
+            image = contract_vectors(z, {m: v for m, v in enumerate(vectors) if m != mode})
             vectors[mode] = image / np.linalg.norm(image) if image.any() else vectors[mode]
         if np.abs(vectors[0] - before).max() < _TOLERANCE:
             break
-    return [vector[:, 0] for vector in vectors]
+    return vectors

@@ -4,6 +4,7 @@ A mode's sketch is its MTTKRP with random factors, so one pass gives those of al
 pass projects the data on their spans, and the small core that results is truncated exactly.
 """
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,7 +21,7 @@ from tensorkit.fit.gauge import relative
 from tensorkit.models import TuckerModel
 from tensorkit.solvers.starts import random_matrix
 
-_SPARE = 10
+_SPARE, _WIDE_CORE = 10, 1 << 22
 # An error of fewer units of rounding than this is that of an exact fit.
 _EXACT = 100
 
@@ -32,7 +33,7 @@ class Probes:
         self._ranks, self._seed = ranks, seed
 
     def __call__(self, shape: Shape, dtype: DType) -> list[Array]:
-        rng, width = np.random.default_rng(self._seed), _width(max(as_ranks(self._ranks, shape)))
+        rng, width = np.random.default_rng(self._seed), max(_widths(as_ranks(self._ranks, shape)))
         return [random_matrix(rng, (size, width), dtype) for size in shape]
 
 
@@ -40,8 +41,8 @@ def randomized_states(
     data: CompleteData, ranks: Shape, probes: Probes
 ) -> Iterator[State[TuckerModel]]:
     sketches = data.sketches(probes)
-    pairs = zip(sketches, ranks, strict=True)
-    leading = (np.linalg.svd(s, full_matrices=False)[0][:, : _width(rank)] for s, rank in pairs)
+    pairs = zip(sketches, _widths(ranks), strict=True)
+    leading = (np.linalg.svd(s, full_matrices=False)[0][:, :width] for s, width in pairs)
     bases = [np.ascontiguousarray(basis) for basis in leading]
     wide = data.core(bases)
     core, turns = DenseData(wide, squared_norm(wide)).truncate(ranks)
@@ -57,5 +58,7 @@ def randomized_states(
         yield State(lambda: model, relative(data, squares), 0.0, squares > 100 * noise)
 
 
-def _width(rank: int) -> int:
-    return 2 * rank + _SPARE
+def _widths(ranks: Shape) -> list[int]:
+    """Wider sketches let less noise into the factors, but cost a larger core."""
+    wide = [4 * rank + 2 * _SPARE for rank in ranks]
+    return wide if math.prod(wide) <= _WIDE_CORE else [2 * rank + _SPARE for rank in ranks]
