@@ -62,4 +62,5 @@ def main() -> None:
             report.write(rows, options.seed, Path(scratch) if options.smoke else report.DOCS)
 
 
-main()
+if __name__ == "__main__":
+    main()
