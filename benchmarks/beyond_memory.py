@@ -1,6 +1,6 @@
 """Data that is larger than the memory allowed, and what a sweep sends. Prints tables.
 
-It writes about 9 GB to the temporary folder. Name parts to run only those: dense, entries, traffic.
+It writes about 25 GB to the temporary folder. Name parts to run only those: dense, entries, traffic.
 """
 
 import sys
@@ -12,6 +12,7 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import dask.array as da
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import psutil
@@ -22,6 +23,8 @@ from benchmarks.suites.sparse import skewed_indices
 
 DENSE, RANK = (850, 820, 800), 8
 LISTED, N_FILES, ROWS_PER_FILE = (200_000, 50_000, 1000), 50, 4_000_000
+# Of one worker, and of the scheduler in a sweep. Both were fitted to an earlier run of `traffic`.
+FLOPS, SECONDS_PER_BLOCK = 11e9, 0.015
 HEADER = """| Job | Route | Time | Own memory: driver, largest worker | Relative error |
 |---|---|--:|--:|--:|"""
 
@@ -86,28 +89,35 @@ def entries(folder):
         start = tk.CPModel(None, [rng.random((size, 3)) for size in x.shape])
         return tk.cp_als(x, 3, init=start, tol=0, max_iter=5)
 
-    for route in "one process", "2 workers of 2 GB":
-        with local_cluster(memory_limit="2GB") if "workers" in route else nullcontext():
-            x = tk.load(path, modes=[*"ijk"], value="v", absent="missing", duplicates="mean")
-            report("`cp_als`, sorting and 5 sweeps", route, lambda x=x: fit(x))
-            report("5 more sweeps", route, lambda x=x: fit(x))
-            del x
+    x = tk.load(path, modes=[*"ijk"], value="v", absent="missing", duplicates="mean")
+    report("`cp_als`, sorting and 5 sweeps", "one process", lambda: fit(x))
+    report("5 sweeps again", "one process", lambda: fit(x))
 
 
 def traffic(_):
     """The difference between a long and a short run, on the loopback interface."""
-    print("\n| Shape | Block | Rank | Formula | Measured | Time | Arithmetic |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("\n| Data | Rank | Traffic: formula | Measured | Time: formula | Measured |")
+    print("|---|--:|--:|--:|--:|--:|")
     with local_cluster():
         for size, side, rank in (400, 200, 10), (400, 200, 40), (400, 100, 10), (600, 200, 20):
             x = da.random.default_rng(0).random((size,) * 3, chunks=side).persist()
-            _, short, long = (_sent(x, rank, n_sweeps) for n_sweeps in (2, 4, 24))
-            sent, seconds = (long - short) / 20
-            formula = (size // side) ** 3 * 2 * 2.5 * (3 * side) * rank * 8
-            print(
-                f"| {size}³ | {side}³ | {rank} | {formula / 1e6:.2f} MB | {sent / 1e6:.2f} MB "
-                f"| {seconds:.2f} s | {3 * size**3 * rank / seconds / 1e9:.0f} GFLOP/s |"
-            )
+            n_blocks = (size // side) ** 3
+            seconds = 3 * size**3 * rank / (2 * FLOPS) + n_blocks * SECONDS_PER_BLOCK
+            label = f"{size}³ in blocks of {side}³"
+            _compare(label, x, rank, 5 * n_blocks * 3 * side * rank * 8, f"{seconds:.2f} s")
+        cells = skewed_indices(np.random.default_rng(0), LISTED, ROWS_PER_FILE, 2)
+        frame = dd.from_pandas(pd.DataFrame(cells, columns=[*"ijk"]), 4)
+        x = tk.from_table(frame, [*"ijk"], absent="zero")
+        _compare(f"{ROWS_PER_FILE:,} entries", x, 8, (3 * 2 + 5) * sum(x.shape) * 8 * 8, "")
+
+
+def _compare(label, x, rank, n_bytes, time_expected):
+    _, short, long = (_sent(x, rank, n_sweeps) for n_sweeps in (2, 4, 14))
+    sent, seconds = (long - short) / 10
+    print(
+        f"| {label} | {rank} | {n_bytes / 1e6:.1f} MB | {sent / 1e6:.1f} MB "
+        f"| {time_expected} | {seconds:.2f} s |"
+    )
 
 
 def _sent(x, rank, n_sweeps):
