@@ -86,7 +86,7 @@ def pyttb_nonnegative(x, rank, target):
 
     def fit(n_iter):
         init = ttb.ktensor([factor * share for factor in start])
-        solver = LBFGSB(maxiter=n_iter, iprint=-1)
+        solver = LBFGSB(maxiter=n_iter)
         return ttb.gcp_opt(
             tensor, rank, (gaussian, gaussian_grad, 0), solver, init, mask, printitn=0
         )[0]
