@@ -97,7 +97,8 @@ class DataWithHoles(Data):
         """An unbiased estimate of the whole tensor, if the holes fall at random."""
         guess = np.where(self._unknown, 0, self._values)
         mean = guess.mean() / (1 - self._hole_share)
-        guess += (guess - mean) * (self._hole_share / (1 - self._hole_share))
+        guess -= mean * self._hole_share
+        guess /= 1 - self._hole_share
         np.copyto(guess, mean, where=self._unknown)
         return DenseData(guess, squared_norm(guess), self.scale)
 
