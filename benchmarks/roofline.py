@@ -12,6 +12,7 @@ from benchmarks.suites.sparse import skewed_indices
 from tensorkit._arrays.layout import as_matrix
 from tensorkit._arrays.products import contract_mode, mode_gram
 from tensorkit._entries.equations import Sample
+from tensorkit._entries.listing import LocalListing
 from tensorkit._threads import serial_blas
 from tensorkit.data import as_data
 from tensorkit.tensors import SparseTensor
@@ -20,7 +21,7 @@ DENSE, SPARSE, N_ENTRIES, RANK = (410, 390, 402), (20_000, 9000, 25_000), 10_000
 
 
 def seconds(call):
-    return min(timeit.repeat(call, number=1, repeat=6))
+    return min(timeit.repeat(call, number=1, repeat=15))
 
 
 def kernels(rng, x):
@@ -33,9 +34,10 @@ def kernels(rng, x):
     yield "Unfolding", 2 * x.nbytes, 0, (as_matrix, x, (1,), (2, 0))
     indices = skewed_indices(rng, SPARSE, N_ENTRIES, 2)
     data = as_data(SparseTensor(indices, rng.random(N_ENTRIES), SPARSE))
-    factors, n = [rng.random((size, RANK)) for size in SPARSE], data.listing().count
+    listing = LocalListing(*data.nonzeros(), SPARSE)
+    factors, n = [rng.random((size, RANK)) for size in SPARSE], listing.count
     yield f"Sparse MTTKRP, rank {RANK}", 16 * n, 3 * n * RANK, (data.mttkrps(RANK), factors, 1)
-    equations = Sample(data.listing(), [RANK] * 3).equations
+    equations = Sample(listing, [RANK] * 3).equations
     call = (lambda: sum(1 for _ in equations(factors, 1)),)
     yield f"Rows' normal equations, rank {RANK}", 16 * n, n * RANK * (RANK + 4), call
 

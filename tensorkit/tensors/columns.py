@@ -72,7 +72,7 @@ def _factorized(column: Any) -> Coded:
     raw = _as_numpy(column)
     labels = as_label_array(raw, column.name)
     if labels.dtype != object and not nw.is_ordered_categorical(column):
-        return np.unique(labels, return_inverse=True)
+        return _numbered(labels)
     keys = labels.tolist()
     present = set(keys)
     if nw.is_ordered_categorical(column):
@@ -82,6 +82,17 @@ def _factorized(column: Any) -> Coded:
         ordered = _by_value(dict(zip(keys, raw.tolist(), strict=True)))
     lookup = {key: position for position, key in enumerate(ordered)}
     return np.array(ordered, labels.dtype), np.fromiter(map(lookup.__getitem__, keys), np.int32)
+
+
+def _numbered(labels: Array) -> Coded:
+    """As `numpy.unique` with the inverse, for which it would sort the rows' positions too."""
+    distinct = np.unique(labels)
+    is_integer = labels.dtype in (np.int32, np.int64)
+    if not (is_integer and len(labels)) or int(distinct[-1]) - int(distinct[0]) > len(labels):
+        return distinct, distinct.searchsorted(labels)
+    places = np.empty(distinct[-1] - distinct[0] + 1, np.int32)
+    places[distinct - distinct[0]] = np.arange(len(distinct))
+    return distinct, places.take(labels - distinct[0])
 
 
 def _as_numpy(column: Any) -> Array:
