@@ -1,6 +1,6 @@
 """Data that is larger than the memory allowed, and what a sweep sends. Prints tables.
 
-It writes about 25 GB to the temporary folder. Name parts to run only those: dense, entries, traffic.
+It writes about 25 GB to the temporary folder. Arguments choose parts: dense, entries, traffic.
 """
 
 import sys

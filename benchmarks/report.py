@@ -14,6 +14,7 @@ _HEADER = (
     "| Job | Input | tensorkit | Fastest peer | Ratio | Goal | Error: ours, peer's "
     "| Memory: ours, peer's |\n|---|---|--:|---|--:|--:|---|---|"
 )
+_TICKS = 0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 50, 200
 _PACKAGES = (
     *("numpy", "numba", "tensorly", "pyttb", "pytensorlab", "pygenten"),
     *("scikit-surprise", "cmfrec", "cornac", "myfm"),
@@ -78,21 +79,29 @@ def write(rows: list[Row], seed: int, folder: Path) -> None:
     _draw(rows, folder / "performance.png")
 
 
+def _verdict(row: Row) -> str:
+    if not row.case.goal:
+        return "no goal"
+    return "goal met" if row.ratio >= row.case.goal else "goal missed"
+
+
 def _draw(rows: list[Row], path: Path) -> None:
     from matplotlib.figure import Figure
 
     jobs = list(dict.fromkeys(row.case.job for row in rows))
     figure = Figure(figsize=(8, 1.3 + 0.3 * len(jobs)), layout="constrained")
     axes = figure.subplots()
-    for label, colour, met in ("goal met", "tab:blue", True), ("goal missed", "tab:red", False):
-        chosen = [row for row in rows if row.case.goal and (row.ratio >= row.case.goal) == met]
+    for label, colour in ("goal met", "tab:blue"), ("goal missed", "tab:red"), ("no goal", "grey"):
+        chosen = [row for row in rows if _verdict(row) == label]
+        ratios = [min(max(row.ratio, _TICKS[0]), _TICKS[-1]) for row in chosen]
         heights = [jobs.index(row.case.job) for row in chosen]
-        axes.scatter([row.ratio for row in chosen], heights, color=colour, alpha=0.7, label=label)
+        axes.scatter(ratios, heights, color=colour, alpha=0.7, label=label)
     axes.axvline(1, color="black", linewidth=1)
     axes.set(xscale="log", xlabel="Speed relative to the fastest peer; one dot for each input")
     axes.set_yticks(range(len(jobs)), jobs)
-    axes.set_xticks(ticks := [0.5, 1, 2, 5, 10, 20, 50, 100], [f"{tick:g}×" for tick in ticks])
+    first, *middle, last = (f"{tick:g}×" for tick in _TICKS)
+    axes.set_xticks(_TICKS, [f"≤ {first}", *middle, f"≥ {last}"])
     axes.invert_yaxis()
     axes.grid(alpha=0.3)
-    figure.legend(loc="outside upper right", ncols=2, frameon=False)
+    figure.legend(loc="outside upper right", ncols=3, frameon=False)
     figure.savefig(path, dpi=110)
