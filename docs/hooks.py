@@ -17,12 +17,6 @@ def on_page_markdown(markdown, **_):
     return markdown.replace("<!-- function forms -->", forms)
 
 
-def on_page_content(html, **_):
-    """In a docstring, ``factors[0][:, r]`` is a subscript, though Markdown reads it as a link."""
-    link = r'(?<=\w)<autoref identifier="([^"]*)"[^>]*>([^<]*)</autoref>'
-    return re.sub(link, r"[\2][\1]", html)
-
-
 def on_post_build(config):
     """Warn of each public name that the reference lacks, which fails a strict build."""
     pages = Path(config.site_dir, "reference").glob("*.html")

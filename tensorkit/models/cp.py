@@ -20,7 +20,7 @@ from tensorkit.models.base import Model, phases
 
 
 class CPModel(Model):
-    """The tensor Σᵣ weights[r] · factors[0][:, r] ∘ factors[1][:, r] ∘ …
+    """The tensor ``Σᵣ weights[r] · factors[0][:, r] ∘ factors[1][:, r] ∘ …``
 
     It keeps the arrays that it is given, and unpacks as ``weights, factors``.
 

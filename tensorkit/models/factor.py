@@ -17,7 +17,7 @@ from tensorkit.models.predictor import NewSlices, Predictor
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FactorModel(Predictor):
-    """The tensor offset + Σₙ biases[n][iₙ] + Σᵣ Πₙ factors[n][iₙ, r].
+    """The tensor ``offset + Σₙ biases[n][iₙ] + Σᵣ Πₙ factors[n][iₙ, r]``.
 
     It unpacks as the ``weights, factors`` of `to_cp`, which hold the offset and biases too.
     """
